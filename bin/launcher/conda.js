@@ -1,5 +1,15 @@
 import { spawnSync } from "node:child_process";
-import { accessSync, constants, mkdirSync, mkdtempSync, renameSync, symlinkSync } from "node:fs";
+import {
+  accessSync,
+  closeSync,
+  constants,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  readFileSync,
+  renameSync,
+  symlinkSync,
+} from "node:fs";
 import { basename, join } from "node:path";
 import { endLike, runChild } from "./child.js";
 import { withLock } from "./lock.js";
@@ -41,12 +51,14 @@ async function install(micromamba, folder, wanted) {
   const downloads = join(attempt, "downloads");
   const places = ["--root-prefix", downloads, "--prefix", environment];
 
-  // Standard input and output belong to the command that the person typed.
+  // Its account is long, and ends with advice that does not apply, so it is shown only after a failure.
+  const log = join(attempt, "micromamba.log");
+  const output = openSync(log, "w");
   const ending = await runChild(
     micromamba,
     ["create", "--yes", ...places, "--override-channels", "--channel", "conda-forge", wanted.specification],
-    { stdio: ["ignore", 2, 2], env: { ...process.env, CONDA_PKGS_DIRS: join(downloads, "pkgs") } },
-  );
+    { stdio: ["ignore", output, output], env: { ...process.env, CONDA_PKGS_DIRS: join(downloads, "pkgs") } },
+  ).finally(() => closeSync(output));
 
   if (ending.interruption) {
     remove(attempt);
@@ -54,6 +66,7 @@ async function install(micromamba, folder, wanted) {
   }
 
   if (ending.code !== 0 || !wanted.works(join(environment, "bin", wanted.program))) {
+    process.stderr.write(readFileSync(log));
     remove(attempt);
     throw new Error(ending.code === 0 ? "the installed program does not run" : "micromamba failed");
   }

@@ -12,3 +12,9 @@ export function toScript(words: string[]): string {
   if (words.length === 1) return program;
   return script && words.length === 3 && SHELL.test(program) && /^-l?c$/.test(flag) ? script : quoteWords(words);
 }
+
+/** The words of a line that a person wrote in a setting. Only quotes count: nothing is expanded or escaped. */
+export function splitWords(line: string): string[] {
+  const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
+  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+}

@@ -15,6 +15,7 @@ describe("Node", () => {
 
     expect(JSON.parse(first.stdout)).toMatchObject({ from: "conda/node", input: "piped", PATH: machine.env.PATH });
     expect(first.stderr).toContain(`Installing Node 24 from conda-forge into ${machine.path("cache/belay/node")}`);
+    expect(first.stderr).not.toContain("Linking");
     expect(second).toMatchObject({ code: 0, stderr: "" });
     expect(machine.lines("installs")).toEqual([
       expect.stringContaining("--override-channels --channel conda-forge nodejs>=24.15,<25"),
@@ -146,14 +147,15 @@ describe.runIf(onLinux)("bubblewrap", () => {
   });
 
   test.each([
-    ["its install fails", (machine) => machine.addMicromamba("exit 1")],
-    ["there is no micromamba", () => {}],
-  ])("when %s, Belay says once what to install and goes on", async (_, arrange) => {
+    ["its install fails", (machine) => machine.addMicromamba("echo No route >&2; exit 1"), "No route"],
+    ["there is no micromamba", () => {}, "not installed"],
+  ])("when %s, Belay says once what to install and goes on", async (_, arrange, cause) => {
     const machine = createLauncherMachine({ bubblewrap: false });
 
     arrange(machine);
     const first = await machine.belay();
 
+    expect(first.stderr).toContain(cause);
     expect(first.stderr).toContain("apt-get install bubblewrap");
     expect(JSON.parse(first.stdout)).not.toHaveProperty("bwrap");
     expect(await machine.belay()).toMatchObject({ code: 0, stderr: "" });

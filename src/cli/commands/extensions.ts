@@ -5,8 +5,8 @@ import type { Added } from "../../protocol/skills.ts";
 import { withInstaller } from "../adding.ts";
 import { type Build, withHost } from "../command.ts";
 import { EXIT } from "../exit.ts";
-import { printNotice } from "../terminal/output.ts";
-import { exactLine, jsonLine } from "../terminal/text.ts";
+import { printExactLines, printNotice } from "../terminal/output.ts";
+import { jsonLine } from "../terminal/text.ts";
 import { noteWithheld, offerHere } from "../trust-notice.ts";
 
 const STATES = { on: "on", partial: "works in part", idle: "has no effect", broken: "broken", off: "off" };
@@ -45,7 +45,7 @@ export function define(command: Command, build: Build): void {
 async function report({ extensions }: Host, { names }: Added): Promise<void> {
   const listing = await extensions.list();
   for (const extension of listing.extensions.filter(({ key }) => names.includes(key))) {
-    printLines(describe(extension, listing));
+    printExactLines(describe(extension, listing));
     if (extension.state !== "broken" && extension.state !== "idle") {
       printNotice(`Added ${extension.name}. What it knows as ~/.pi/agent is ${listing.settingsFolder}.`);
     } else {
@@ -53,10 +53,6 @@ async function report({ extensions }: Host, { names }: Added): Promise<void> {
       process.exitCode = EXIT.failed;
     }
   }
-}
-
-function printLines(lines: string[]): void {
-  process.stdout.write(lines.map((line) => `${exactLine(line)}\n`).join(""));
 }
 
 async function list({ extensions, trust }: Host, json = false): Promise<void> {
@@ -67,7 +63,7 @@ async function list({ extensions, trust }: Host, json = false): Promise<void> {
   if (json) process.stdout.write(jsonLine(listing));
   else if (lines.length === 0)
     printNotice(`There are no extensions. Yours go in ${listing.folder}. "belay extensions add" installs one.`);
-  else printLines(lines);
+  else printExactLines(lines);
   noteWithheld(offer, "extensions");
 }
 

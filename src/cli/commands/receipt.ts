@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { withClient } from "../client/client.ts";
-import { type Build, usageError } from "../command.ts";
-import { pickByPrefix } from "../conversations/find.ts";
+import type { Build } from "../command.ts";
+import { findNamedOrNewest } from "../conversations/find.ts";
 import { findFolder } from "../run/begin.ts";
 import { drawReceipt } from "../run/receipt.ts";
 import { printNotice } from "../terminal/output.ts";
@@ -23,10 +23,7 @@ export function define(command: Command, build: Build): void {
     .action((typed: string | undefined, { cwd, turn, json }: ReceiptFlags) =>
       withClient(build, { attended: false }, async (client) => {
         const { api } = client;
-        const workspace = typed === undefined ? findFolder(cwd, client) : undefined;
-        const listed = await api.listConversations({ query: { workspace } });
-        const conversation = typed === undefined ? listed[0] : pickByPrefix(listed, typed);
-        if (!conversation) throw usageError(`There is no conversation in ${workspace} yet.`, "Name one by its id.");
+        const conversation = await findNamedOrNewest(api, typed, () => findFolder(cwd, client));
 
         const receipt = await api.getReceipt({ params: { conversationId: conversation.id }, query: { turn } });
         process.stdout.write(json ? jsonLine(receipt) : drawReceipt(receipt, "whole"));

@@ -3,12 +3,13 @@ import { relative, resolve } from "node:path";
 import type { Command } from "commander";
 import type { Skills } from "../../host/addons/skills/skills.ts";
 import type { Trust } from "../../host/addons/trust/trust.ts";
+import { countOf } from "../../protocol/receipt-text.ts";
 import type { Finding, SkillInfo } from "../../protocol/skills.ts";
 import { withInstaller } from "../adding.ts";
 import type { Build } from "../command.ts";
 import { EXIT } from "../exit.ts";
-import { printNotice } from "../terminal/output.ts";
-import { exactLine, jsonLine, shorten } from "../terminal/text.ts";
+import { printExactLines, printNotice } from "../terminal/output.ts";
+import { jsonLine, shorten } from "../terminal/text.ts";
 import { noteWithheld, offerHere } from "../trust-notice.ts";
 
 interface Flags {
@@ -43,7 +44,7 @@ export function define(command: Command, build: Build): void {
       withInstaller(build, async (installer, { skills }) => {
         const { names } = await installer.addSkills({ source, only, replace, cwd: process.cwd() });
         const { items } = await skills.list();
-        printLines(
+        printExactLines(
           items
             .filter((one) => one.kind === "skill" && one.source === "home" && names.includes(one.name))
             .flatMap(describe),
@@ -78,7 +79,7 @@ async function list(build: Build, { cwd, json }: Flags): Promise<void> {
   const { folders, items } = await skills.list(offer?.folder);
 
   if (json) process.stdout.write(jsonLine(items));
-  else printLines(items.flatMap(describe));
+  else printExactLines(items.flatMap(describe));
 
   if (!json && items.every(({ source }) => source === "built-in")) printNotice(`Your own go in ${folders.skills}.`);
   noteWithheld(offer, "skills", "templates");
@@ -99,19 +100,16 @@ async function check(build: Build, typed: string, { json }: Flags): Promise<void
   const errors = report.findings.filter(({ level }) => level === "error").length;
 
   if (json) process.stdout.write(jsonLine(report.findings));
-  else printLines(report.findings.map(describeFinding));
+  else printExactLines(report.findings.map(describeFinding));
 
-  const count = (number: number, noun: string): string => `${number} ${noun}${number === 1 ? "" : "s"}`;
   const warnings = report.findings.length - errors;
-  printNotice(`Checked ${count(report.skills, "skill")}: ${count(errors, "error")}, ${count(warnings, "warning")}.`);
+  printNotice(
+    `Checked ${countOf(report.skills, "skill")}: ${countOf(errors, "error")}, ${countOf(warnings, "warning")}.`,
+  );
   if (errors > 0) process.exitCode = EXIT.failed;
 }
 
 function describeFinding({ file, line, level, code, message }: Finding): string {
   const near = relative(".", file);
   return `${near.startsWith("..") ? file : near}:${line}: ${level}: ${message} [${code}]`;
-}
-
-function printLines(lines: string[]): void {
-  process.stdout.write(lines.map((line) => `${exactLine(line)}\n`).join(""));
 }

@@ -3,12 +3,12 @@ import type { Command } from "commander";
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { SubagentType } from "../../protocol/subagents.ts";
 import { withClient } from "../client/client.ts";
-import { type Build, usageError } from "../command.ts";
-import { pickByPrefix, shortId } from "../conversations/find.ts";
+import type { Build } from "../command.ts";
+import { findNamedOrNewest, shortId } from "../conversations/find.ts";
 import { findFolder } from "../run/begin.ts";
 import { describeUsage } from "../terminal/figures.ts";
-import { printNotice, printProblem } from "../terminal/output.ts";
-import { exactLine, jsonLine } from "../terminal/text.ts";
+import { printExactLines, printNotice, printProblem } from "../terminal/output.ts";
+import { jsonLine } from "../terminal/text.ts";
 
 interface Flags {
   cwd?: string;
@@ -26,15 +26,12 @@ export function define(command: Command, build: Build): void {
     .option("--json", "print one JSON list")
     .action((typed: string | undefined, { cwd, json }: Flags) =>
       withClient(build, { attended: false }, async (client) => {
-        const workspace = typed === undefined ? findFolder(cwd, client) : undefined;
-        const listed = await client.api.listConversations({ query: { workspace } });
-        const parent = typed === undefined ? listed[0] : pickByPrefix(listed, typed);
-        if (!parent) throw usageError(`There is no conversation in ${workspace} yet.`, "Name one by its id.");
+        const parent = await findNamedOrNewest(client.api, typed, () => findFolder(cwd, client));
 
         const subagents = await client.api.listSubagents({ params: { conversationId: parent.id } });
         if (json) process.stdout.write(jsonLine(subagents));
         else if (subagents.length === 0) printNotice("That conversation has started no subagent.");
-        else printLines(drawTree(parent, subagents));
+        else printExactLines(drawTree(parent, subagents));
       }),
     );
 
@@ -47,7 +44,7 @@ export function define(command: Command, build: Build): void {
       withClient(build, { attended: false }, async ({ api }) => {
         const listing = await api.listSubagentTypes({ query: { folder: resolve(cwd) } });
         if (json) process.stdout.write(jsonLine(listing));
-        else printLines(listing.types.flatMap(describeType));
+        else printExactLines(listing.types.flatMap(describeType));
 
         for (const { path, message } of listing.problems) printProblem(`${path} is not used. ${message}`);
         if (listing.problems.length > 0) process.exitCode = 1;
@@ -80,8 +77,4 @@ function describeType(type: SubagentType): string[] {
     `${name}  (${path})`,
     ...[description, facts.filter(Boolean).join(" · "), ...notes].map((line) => `  ${line}`),
   ];
-}
-
-function printLines(lines: string[]): void {
-  process.stdout.write(lines.map((line) => `${exactLine(line)}\n`).join(""));
 }

@@ -1,4 +1,5 @@
 import type { Host } from "../../host/host.ts";
+import type { Api } from "../../protocol/api.ts";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { usageError } from "../command.ts";
 
@@ -20,4 +21,18 @@ export function pickByPrefix(conversations: Conversation[], typed: string): Conv
     `${others.length + 1} conversations begin with "${typed}".`,
     "Give more of the id; --json shows it all.",
   );
+}
+
+/** The one that is named, or else the folder's newest. The folder is looked for only then. */
+export async function findNamedOrNewest(
+  api: Api,
+  typed: string | undefined,
+  folder: () => string,
+): Promise<Conversation> {
+  if (typed !== undefined) return pickByPrefix(await api.listConversations({ query: {} }), typed);
+
+  const workspace = folder();
+  const [newest] = await api.listConversations({ query: { workspace } });
+  if (!newest) throw usageError(`There is no conversation in ${workspace} yet.`, "Name one by its id.");
+  return newest;
 }

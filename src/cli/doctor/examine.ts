@@ -10,9 +10,9 @@ import type { Check, DoctorReport } from "../../protocol/diagnostics.ts";
 import { messageOf } from "../../protocol/failure.ts";
 import { type Build, usageError } from "../command.ts";
 import type { DoctorFlags } from "../commands/doctor.ts";
-import { printNotice } from "../terminal/output.ts";
+import { printLines, printNotice } from "../terminal/output.ts";
 import { jsonLine } from "../terminal/text.ts";
-import { checkLines, printLines, recentLines } from "./lines.ts";
+import { checkLines, recentLines } from "./lines.ts";
 
 const STDOUT = "-";
 

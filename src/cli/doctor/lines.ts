@@ -21,10 +21,6 @@ export function mark(status: keyof typeof MARKS): string {
   return styleText(style, sign);
 }
 
-export function printLines(lines: string[]): void {
-  process.stdout.write(lines.map((line) => `${line}\n`).join(""));
-}
-
 export function checkLines({ name, status, summary, diagnostics }: Check): string[] {
   return [
     `${mark(status)} ${styleText("bold", name.padEnd(11))}${exactLine(summary)}`,

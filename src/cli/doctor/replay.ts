@@ -2,9 +2,10 @@ import { locateHome } from "../../host/base/home.ts";
 import { count } from "../../host/observe/doctor/check.ts";
 import { type ReplayReport, replayHome } from "../../host/observe/doctor/replay.ts";
 import type { DoctorFlags } from "../commands/doctor.ts";
+import { printLines } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
-import { diagnosticLines, mark, printLines } from "./lines.ts";
+import { diagnosticLines, mark } from "./lines.ts";
 
 export async function replay({ json }: DoctorFlags): Promise<boolean> {
   const home = locateHome(process.env);

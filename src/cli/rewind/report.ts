@@ -7,6 +7,7 @@ import type {
   RewindPreview,
   Uncovered,
 } from "../../protocol/changes.ts";
+import { countOf } from "../../protocol/receipt-text.ts";
 import { exactLine, proseLine, shorten } from "../terminal/text.ts";
 import type { FileChoice } from "./goal.ts";
 
@@ -55,14 +56,14 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
     lines.push(`Changed while a command ran, perhaps by you: ${names}`, "--keep PATH leaves a file as it is.");
   }
 
-  if (turns > 0) lines.push(`The conversation ${"undo" in goal ? "regains" : "loses"} ${count(turns, "turn")}.`);
-  if (laterTurns) lines.push(`The conversation leaves ${count(laterTurns, "turn")} behind, on another branch.`);
+  if (turns > 0) lines.push(`The conversation ${"undo" in goal ? "regains" : "loses"} ${countOf(turns, "turn")}.`);
+  if (laterTurns) lines.push(`The conversation leaves ${countOf(laterTurns, "turn")} behind, on another branch.`);
   if (turns === 0 && !laterTurns) lines.push("The conversation stays as it is.");
   return [...lines, ...files.flatMap(describeDiff), ...section("Not covered:", uncovered), ""].join("\n");
 }
 
 function describeHistory({ files, refs, totalRefs }: LostHistory): string {
-  const more = totalRefs > refs.length ? count(totalRefs - refs.length, "more ref") : [];
+  const more = totalRefs > refs.length ? countOf(totalRefs - refs.length, "more ref") : [];
   const names = [refs.map(exactLine), more].flat().join(", ");
   const lost = [files > 0 && `${files} of git's files`, names && `the refs ${names}`];
   return `adds back ${lost.filter(Boolean).join(" and ")}`;
@@ -73,12 +74,12 @@ function describeDiff({ path, diff }: RewindFile): string[] {
 
   const lines = [diff.note ?? [], diff.patch.split("\n").slice(0, -1)].flat();
   const shown = lines.slice(0, MAX_DIFF_LINES).map((line) => `  ${exactLine(line)}`);
-  const rest = lines.length > shown.length ? [`  … and ${count(lines.length - shown.length, "more line")}`] : [];
+  const rest = lines.length > shown.length ? [`  … and ${countOf(lines.length - shown.length, "more line")}`] : [];
   return [`Overwriting ${exactLine(path)} would do this:`, ...shown, ...rest];
 }
 
 export function describeResult(goal: RewindGoal, { restored, left, failed }: FileResult): string {
-  const files = `${count(restored.length, "file")} changed`;
+  const files = `${countOf(restored.length, "file")} changed`;
   const done = "undo" in goal ? `Undone: ${files}.` : `Rewound: ${files}. "belay rewind --undo" takes this back.`;
   const unfinished =
     `Not finished: ${files}, and the conversation is as it was. ` +
@@ -90,7 +91,7 @@ export function describeRewinds(rewinds: PastRewind[]): string {
   const lines = rewinds.map(({ id, kind, at, turn, what, only, restored, unfinished, undone }) => {
     const reach = only ? `of turn ${turn} alone` : `to before turn ${turn}`;
     const title = `${kind === "undo" ? "Undo of the rewind" : "Rewind"} ${reach} (${PARTS[what]})`;
-    const facts = [`${count(restored, "file")} changed`, unfinished ? "unfinished" : [], undone ? "undone" : []];
+    const facts = [`${countOf(restored, "file")} changed`, unfinished ? "unfinished" : [], undone ? "undone" : []];
     return `${id.slice(0, 8)}  ${new Date(at).toLocaleString()}  ${title}: ${facts.flat().join(", ")}\n`;
   });
   return lines.join("") || "The conversation has had no rewind.\n";
@@ -99,8 +100,4 @@ export function describeRewinds(rewinds: PastRewind[]): string {
 export function section(title: string, items: Uncovered[]): string[] {
   const lines = items.map(({ subject, why }) => `  ${exactLine(subject)}: ${proseLine(why)}`);
   return lines.length > 0 ? [title, ...lines] : [];
-}
-
-function count(amount: number, noun: string): string {
-  return `${amount} ${noun}${amount === 1 ? "" : "s"}`;
 }

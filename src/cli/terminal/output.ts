@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import { proseLine } from "./text.ts";
+import { exactLine, proseLine } from "./text.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -14,6 +14,16 @@ export function printProblem(message: string): void {
 
 export function printNotice(message: string): void {
   process.stderr.write(`${proseLine(message)}\n`);
+}
+
+/** Takes safe text. */
+export function printLines(lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${line}\n`).join(""));
+}
+
+/** For lines that hold a file's or a model's words. */
+export function printExactLines(lines: string[]): void {
+  printLines(lines.map((line) => exactLine(line)));
 }
 
 let lostOutput: Error | undefined;

@@ -1,3 +1,4 @@
+import { parseJson } from "../../protocol/json.ts";
 import type { Exchange } from "./exchange.ts";
 
 /** What a provider said about a failure, from whichever fields it uses. */
@@ -74,12 +75,7 @@ function objectsIn(value: unknown): Fields[] {
 }
 
 function parse(text: unknown): object | undefined {
-  if (typeof text !== "string" || !/^\s*[{[]/.test(text)) return undefined;
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
+  return typeof text === "string" && /^\s*[{[]/.test(text) ? (parseJson(text) as object | undefined) : undefined;
 }
 
 /** The adapters keep only the words of an error inside a stream, and Google's not even those. */

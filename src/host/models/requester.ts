@@ -120,7 +120,7 @@ function findLosses(model: Model<Api>, { messages, reasoning }: ModelRequest): s
   return losses;
 }
 
-function isAnswer(message: Message): boolean {
+export function isAnswer(message: { role: string; stopReason?: string }): boolean {
   return message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted";
 }
 

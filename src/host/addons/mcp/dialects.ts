@@ -1,5 +1,6 @@
 import { BelayError } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
+import { splitWords } from "../../../protocol/shell-words.ts";
 
 /** One server of an `mcpServers` block, as somebody wrote it. */
 export type RawEntry = Record<string, unknown>;
@@ -184,17 +185,12 @@ export function withPlainCommand(raw: RawEntry): RawEntry {
 
   const { args } = raw;
   const command =
-    typeof raw.command === "string" && COMMAND_LINE.test(raw.command) ? wordsOf(raw.command) : raw.command;
+    typeof raw.command === "string" && COMMAND_LINE.test(raw.command) ? splitWords(raw.command) : raw.command;
   if (Array.isArray(command)) return { ...raw, command: command[0], args: [command.slice(1), args ?? []].flat() };
   if (!isObject(command)) return raw;
 
   const { path, ...beside } = command;
   return { ...raw, ...beside, command: path };
-}
-
-function wordsOf(line: string): string[] {
-  const words = line.match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
-  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
 }
 
 /** As forms and templates leave what is not used. */

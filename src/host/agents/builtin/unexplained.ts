@@ -1,6 +1,7 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ModelReply } from "../../models/models.ts";
+import { isAnswer } from "../../models/requester.ts";
 import { shrinkContext } from "./compaction.ts";
 import { type Context, estimate } from "./context.ts";
 import { convertToLlm } from "./pi-internals.ts";
@@ -89,8 +90,4 @@ export function withLearntWindow({ refusedAt }: Context, model: Model<Api>): Mod
 
 function keyOf({ provider, id }: Model<Api>): string {
   return `${provider}/${id}`;
-}
-
-function isAnswer(message: AgentMessage): boolean {
-  return message.role === "assistant" && message.stopReason !== "error" && message.stopReason !== "aborted";
 }

@@ -3,7 +3,8 @@ import { createInterface } from "node:readline";
 import { Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
 import { z } from "zod";
-import { ask, bearer, joinLines, parseJson, refusalOf, type Transport, type TransportParts } from "./transport.ts";
+import { parseJson } from "../../../protocol/json.ts";
+import { ask, bearer, joinLines, refusalOf, type Transport, type TransportParts } from "./transport.ts";
 
 const RANDOM_TOPIC = /^belay-[\da-f]{32}$/;
 /** A phone's push service carries 4,000 bytes of JSON, buttons included. */

@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { parseJson } from "../../../protocol/json.ts";
 import {
   ask,
   bearer,
   ChannelError,
   joinLines,
   type Listener,
-  parseJson,
   type Received,
   refusalOf,
   type Transport,

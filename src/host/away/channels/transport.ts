@@ -1,4 +1,5 @@
 import type { ChannelConfig, ChannelTokens } from "../../../protocol/channels.ts";
+import { parseJson } from "../../../protocol/json.ts";
 import { proseLine, shorten } from "../../../protocol/visible-text.ts";
 import { waitInHeaders } from "../../models/complaints.ts";
 import { type Network, rootCause } from "../../models/network.ts";
@@ -123,12 +124,4 @@ export function bearer(token: string | undefined): Record<string, string> {
 
 export function joinLines(...lines: (string | undefined | false)[]): string {
   return lines.filter(Boolean).join("\n");
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

@@ -1,5 +1,6 @@
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
+import { splitWords } from "../../../protocol/shell-words.ts";
 import { describePushes } from "../../sandbox/protected-files/pushes.ts";
 import { deniedInHistory, gitCommands } from "./history.ts";
 import { destroysOnlyFiles, onlyTidiesUp } from "./losses.ts";
@@ -127,8 +128,7 @@ function covers(leading: string[], { words, outer }: JudgedCommand): boolean {
 
 /** A last `*` says what a rule means anyway: that more may follow. */
 function wordsOf(match: string): string[] {
-  const words = match.replace(/[\s:]\*\s*$/, "").match(/(?:"[^"]*"|'[^']*'|\S)+/g) ?? [];
-  return words.map((word) => word.replace(/"([^"]*)"|'([^']*)'/g, "$1$2"));
+  return splitWords(match.replace(/[\s:]\*\s*$/, ""));
 }
 
 function startsWith(words: string[], leading: string[]): boolean {

@@ -1,3 +1,5 @@
+import { isObject } from "../../../protocol/json.ts";
+
 type Schema = Record<string, unknown>;
 
 interface ObjectSchema extends Schema {
@@ -45,11 +47,11 @@ const RESTRICTIONS: Record<Dialect, (schema: Schema) => Schema> = {
 
 /** `note` says in words what the schema can no longer say. */
 export function translateSchema(original: unknown, dialect: Dialect): { schema: ObjectSchema; note: string } {
-  const root = isSchema(original) ? original : {};
+  const root = isObject(original) ? original : {};
   let references = 0;
 
   function visit(node: unknown, followed: string[], level: number): Schema {
-    const known = isSchema(node) && level <= MOST_LEVELS ? node : ANYTHING;
+    const known = isObject(node) && level <= MOST_LEVELS ? node : ANYTHING;
 
     // Ollama and Gemini drop a reference or refuse it, and the others take only one to the usual place.
     const { $ref, ...beside } = known;
@@ -94,13 +96,13 @@ export function translateSchema(original: unknown, dialect: Dialect): { schema: 
 /** Type names such as `str` and `STRING` become JSON Schema's at every level, since no argument could pass for them. */
 export function withKnownTypes(node: unknown, level = 0): unknown {
   if (Array.isArray(node) && level <= MOST_LEVELS) return node.map((one) => withKnownTypes(one, level + 1));
-  if (!isSchema(node) || level > MOST_LEVELS) return node;
+  if (!isObject(node) || level > MOST_LEVELS) return node;
 
   const schema = { ...node };
   correctType(schema);
   for (const [keyword, value] of Object.entries(schema)) {
     if (HOLD_ONE.includes(keyword) || HOLD_LISTS.includes(keyword)) schema[keyword] = withKnownTypes(value, level + 1);
-    if (HOLD_NAMED.includes(keyword) && isSchema(value)) {
+    if (HOLD_NAMED.includes(keyword) && isObject(value)) {
       const named = Object.entries(value).map(([name, one]) => [name, withKnownTypes(one, level + 1)]);
       schema[keyword] = Object.fromEntries(named);
     }
@@ -128,7 +130,7 @@ function correct({ $schema: _, $id, ...schema }: Schema): Schema {
   if (types.includes("array")) schema.items ??= schema.prefixItems ? { anyOf: schema.prefixItems } : ANYTHING;
 
   drop([...HOLD_LISTS, "enum", "required", "examples"], (value) => Array.isArray(value) && value.length > 0);
-  drop(HOLD_NAMED, isSchema);
+  drop(HOLD_NAMED, isObject);
   drop([...COUNTS, ...BOUNDS, "multipleOf"], (value) => typeof value === "number");
   drop(["description", "title", "format", "pattern", "$ref"], (value) => typeof value === "string");
   if (schema.required) schema.required = [...new Set(namesIn(schema.required))];
@@ -215,7 +217,7 @@ function asOneObject(root: Schema): { schema: Schema; note: string } {
   /** Notes the properties, and gives those that are required whichever branch holds. */
   function gather(node: Schema): string[] {
     if (++visits > MOST_REFERENCES) return [];
-    for (const [name, form] of Object.entries(isSchema(node.properties) ? node.properties : {})) {
+    for (const [name, form] of Object.entries(isObject(node.properties) ? node.properties : {})) {
       forms.set(name, (forms.get(name) ?? new Map()).set(JSON.stringify(form), form));
     }
 
@@ -257,7 +259,7 @@ function lookUp(root: Schema, reference: unknown): Schema {
   const [start, ...path] = String(reference).split("/");
   let found: unknown = start === "#" ? root : undefined;
   for (const step of path) found = (found as Schema | undefined)?.[step.replaceAll("~1", "/").replaceAll("~0", "~")];
-  return isSchema(found) ? found : ANYTHING;
+  return isObject(found) ? found : ANYTHING;
 }
 
 function namesIn(list: unknown): string[] {
@@ -265,9 +267,5 @@ function namesIn(list: unknown): string[] {
 }
 
 function schemasIn(value: unknown): Schema[] {
-  return [value].flat().filter(isSchema);
-}
-
-function isSchema(value: unknown): value is Schema {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return [value].flat().filter(isObject);
 }

@@ -1,6 +1,7 @@
 /** Some servers and proxies ignore `stream`, and answer with one JSON body. Pi's adapters read only events. */
+
 import { ReadableStream } from "node:stream/web";
-import { isObject } from "../../../protocol/json.ts";
+import { isObject, parseJson } from "../../../protocol/json.ts";
 
 type Fields = Record<string, unknown>;
 
@@ -27,19 +28,11 @@ async function* asEvents(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8A
   }
 
   const whole = Buffer.concat(held);
-  const events = objectsIn(parse(whole)).flatMap(eventsOf);
+  const events = objectsIn(parseJson(new TextDecoder().decode(whole))).flatMap(eventsOf);
   if (events.length === 0 && whole.length > 0) yield whole;
   for (const event of events) {
     const name = event.type ? `event: ${event.type}\n` : "";
     yield Buffer.from(`${name}data: ${JSON.stringify(event)}\n\n`);
-  }
-}
-
-function parse(bytes: Uint8Array): unknown {
-  try {
-    return JSON.parse(new TextDecoder().decode(bytes));
-  } catch {
-    return undefined;
   }
 }
 

@@ -1,4 +1,5 @@
 import { BelayError } from "../../../protocol/failure.ts";
+import { parseJson } from "../../../protocol/json.ts";
 import { proseLine, shorten } from "../../../protocol/visible-text.ts";
 import type { SearchHit } from "../../../protocol/web-search.ts";
 import { hideKey } from "../../base/redact.ts";
@@ -90,13 +91,5 @@ async function exchange(search: Search, limit: AbortSignal): Promise<[Response, 
   } finally {
     search.onContact?.(url.href.length + (body?.length ?? 0), bytes);
     await network.close();
-  }
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Entry } from "../../../../protocol/entries.ts";
 import { type BelayError, usageError } from "../../../../protocol/failure.ts";
+import { parseJson } from "../../../../protocol/json.ts";
 import { MAX_IMPORT_BYTES, MAX_IMPORT_ENTRIES } from "../../../../protocol/library.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../../../protocol/nesting.ts";
 
@@ -94,7 +95,7 @@ export function readSession(content: string): Session {
   const nodes = new Map<string, SessionNode>();
   const notices: string[] = [];
   for (const line of lines) {
-    const value = parseJson(line.text);
+    const value = parseJson(line.text ?? "");
     if (value !== undefined) addNode(nodes, value, line.number);
     else if (line === lines.at(-1))
       notices.push(`The file's last line (${line.number}) was cut short, and is left out.`);
@@ -125,7 +126,7 @@ function readLines(content: string): { text: string; number: number }[] {
 function readHeader(text: string | undefined): z.infer<typeof Header> {
   if (text === undefined) throw usageError("BAD_SESSION", "The file is empty.");
 
-  const { data: header } = Header.safeParse(parseJson(text));
+  const { data: header } = Header.safeParse(parseJson(text ?? ""));
   if (!header)
     throw usageError(
       "BAD_SESSION",
@@ -166,14 +167,6 @@ function parse<Value>(schema: z.ZodType<Value>, value: unknown, line: number): V
 
   const path = result.error.issues[0]?.path.join(".");
   throw damaged(line, path ? `its "${path}" is missing or wrong` : "it is not a JSON object");
-}
-
-function parseJson(text: string | undefined): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
 }
 
 function damaged(line: number, cause: string): BelayError {
