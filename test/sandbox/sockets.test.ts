@@ -29,6 +29,21 @@ test("a socket is hidden also if it was bound by a relative path, renamed, or ma
   await expect.poll(async () => (await bash(script)).text, { timeout: 10_000 }).toBe("refused\n".repeat(3));
 });
 
+test("a socket is hidden under an unrelated name and in node_modules, also once a job has taken that name", async () => {
+  const { bash, workspace, write, has } = await makePlace();
+  write("project/node_modules/tool/file", "");
+  await listenIn(join(workspace, "node_modules/tool"), "tool.sock");
+  await serve((_, reply) => reply.end("reached"), join(workspace, "first"));
+  renameSync(join(workspace, "first"), join(workspace, "unrelated"));
+
+  const script = ["node_modules/tool/tool.sock", "unrelated"].map(get).join("; ");
+  expect((await bash(script)).text).toBe("refused\n".repeat(2));
+
+  await bash(`mkdir own; cd own; node -e '${listen("unrelated")}'`, { background: true });
+  await expect.poll(() => has("project/own/unrelated"), { timeout: 10_000 }).toBe(true);
+  expect((await bash(script)).text).toBe("refused\n".repeat(2));
+});
+
 test("a command is ended when the person's program begins to listen in its folder", async () => {
   const { bash, workspace, has } = await makePlace();
   const running = bash("touch up; sleep 60");

@@ -3,6 +3,8 @@ import { closeSync, constants, lstatSync, openSync, readdirSync, readFileSync } 
 import { dirname } from "node:path";
 import { isReal, linkTarget, onDisk } from "../base/byte-paths.ts";
 
+/** Linux's flag for holding a path without opening what is there. Node does not name it. */
+export const O_PATH = 0o10000000;
 const MAX_FILE_BYTES = 1 << 20;
 /** A file system's clock is coarse, so what changed just now can change again and keep its times. */
 export const SETTLED_MS = 2000;

@@ -1,8 +1,10 @@
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { once } from "node:events";
+import { constants, readdirSync, readFileSync, statSync } from "node:fs";
+import { connect } from "node:net";
 import { basename, dirname, isAbsolute, join } from "node:path";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { currentView, keyInView } from "../../base/view.ts";
-import { attempt, inspect, outermost } from "../inspect.ts";
+import { attempt, inspect, O_PATH, openReal, outermost } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { searchTree } from "../tree-search.ts";
 import { isHidden } from "./boundary.ts";
@@ -11,7 +13,6 @@ import { isHidden } from "./boundary.ts";
 const WAITING = /^(?:\S+ +){5}01 +(\d+) ([^@\n].*)$/gm;
 /** A sandbox has these by itself, but for what is lent from inside them. */
 const ITS_OWN = ["/proc", "/sys", "/dev", "/run", "/tmp"];
-const MAX_SEARCHED_FOLDERS = 50_000;
 const MAX_KEPT = 16;
 /** The tables of other networks are good for this many times as long as it took to read them. */
 const KEPT_FOR = 100;
@@ -26,6 +27,8 @@ interface Bound {
 type Table = { network: number | undefined; sockets: Bound[] };
 
 const searches = new Map<string, { stamp: string; found: string[] }>();
+/** The files that no table names: whether something listened, and which sockets there were at that time. */
+const tried = new Map<string, { stamp: string; isListenedOn: boolean }>();
 let elsewhere: { tables: Table[]; goodUntil: number } | undefined;
 
 /**
@@ -75,44 +78,85 @@ export function watchSockets(command: Command, masked: string[], onFound: (path:
 /** A name that is relative, a container's or out of date does not say where its file is, so that is found by its type. */
 async function locate(command: Command, inContainers: Bound[]): Promise<string[]> {
   const here = readTable("self");
-  const placed = here.filter(({ name }) => isAbsolute(name) && inspect(name)?.isSocket());
+  const byName = Map.groupBy(here, ({ name }) => name);
+  const placed = here.filter(
+    ({ name }) => isAbsolute(name) && byName.get(name)?.length === 1 && inspect(name)?.isSocket(),
+  );
   const unplaced = [...here.filter((socket) => !placed.includes(socket)), ...inContainers];
 
-  // Some programs, such as ssh, bind a longer name and then rename it.
-  const mayBe = (path: string): boolean =>
-    unplaced.some(
-      ({ name }) =>
-        basename(name) === basename(path) || (dirname(name) === dirname(path) && name.startsWith(`${path}.`)),
-    );
-  const found = unplaced.length > 0 ? await searchSockets(command, unplaced) : [];
-  return [...new Set([...placed.flatMap(({ name }) => attempt(() => realPath(name)) ?? []), ...found.filter(mayBe)])];
+  const paths = new Set(placed.flatMap(({ name }) => attempt(() => realPath(name)) ?? []));
+  for (const path of unplaced.length > 0 ? await searchSockets(command, unplaced) : []) {
+    if (!paths.has(path) && (mayBeOneOf(unplaced, path) || (await isRenamed(path, here)))) paths.add(path);
+  }
+  return [...paths];
 }
 
 /** The folders are searched again only once the sockets have changed. */
 async function searchSockets(command: Command, wanted: Bound[]): Promise<string[]> {
   const roots = rootsOf(command).filter((root) => !isHidden(command.boundary, root));
   const key = keyInView(`sockets ${JSON.stringify(roots)}`);
-  const stamp = wanted.map(({ id }) => id).join();
+  const stamp = stampOf(wanted);
   const earlier = searches.get(key);
   if (earlier?.stamp === stamp && earlier.found.every((path) => inspect(path))) return earlier.found;
 
   const unseen = new Set([...command.boundary.hidden, ...ITS_OWN]);
-  let foldersLeft = MAX_SEARCHED_FOLDERS;
   const found = await searchTree({
     key,
     roots: outermost(roots),
-    skip: (folder) => (unseen.has(folder) && !roots.includes(folder)) || foldersLeft-- <= 0,
+    skip: (folder) => unseen.has(folder) && !roots.includes(folder),
     visit: (folder, entries = []) => ({
       found: entries.filter((entry) => entry.isSocket()).map(({ name }) => join(folder, name)),
-      enter: entries
-        .filter((entry) => entry.isDirectory() && entry.name !== "node_modules")
-        .map(({ name }) => join(folder, name)),
+      enter: entries.filter((entry) => entry.isDirectory()).map(({ name }) => join(folder, name)),
     }),
   });
 
   if (searches.size >= MAX_KEPT) searches.clear();
   searches.set(key, { stamp, found });
   return found;
+}
+
+function stampOf(sockets: Bound[]): string {
+  return sockets.map(({ id }) => id).join();
+}
+
+/** Some programs, such as ssh, bind a longer name and then rename it. */
+function mayBeOneOf(sockets: Bound[], path: string): boolean {
+  return sockets.some(
+    ({ name }) => basename(name) === basename(path) || (dirname(name) === dirname(path) && name.startsWith(`${path}.`)),
+  );
+}
+
+/**
+ * A file that no table names is left over, or has been renamed, and only an attempt to connect tells which. One that was
+ * found to be renamed does not become the conversation's own because a job takes its name.
+ */
+async function isRenamed(path: string, here: Bound[]): Promise<boolean> {
+  const inOthers = (): Bound[] => otherTables().flatMap(({ sockets }) => sockets);
+  const earlier = tried.get(path);
+  const stamp = stampOf([...here, ...inOthers()]);
+  if (earlier?.stamp === stamp) return earlier.isListenedOn;
+
+  if (!earlier?.isListenedOn) {
+    // The tables that are kept may be older than the file.
+    if (!mayBeOneOf(inOthers(), path)) elsewhere = undefined;
+    if (mayBeOneOf(inOthers(), path)) return false;
+  }
+  const found = { stamp, isListenedOn: await isListenedOn(path) };
+  tried.set(path, found);
+  return found.isListenedOn;
+}
+
+/** It sends nothing. In doubt, something listens. */
+async function isListenedOn(path: string): Promise<boolean> {
+  try {
+    // A socket's address is short, and no link may lead this to a socket elsewhere.
+    using held = openReal(path, O_PATH | constants.O_NOFOLLOW);
+    const socket = connect(held.path);
+    await once(socket, "connect").finally(() => socket.destroy());
+    return true;
+  } catch (error) {
+    return !["ECONNREFUSED", "ENOENT"].includes((error as NodeJS.ErrnoException).code ?? "");
+  }
 }
 
 function rootsOf({ boundary, granted }: Command): string[] {

@@ -3,15 +3,12 @@ import { realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Access, decideAccess } from "../access.ts";
 import { confinedEnvironment, workerEnvironment } from "../environment.ts";
-import { openReal } from "../inspect.ts";
+import { O_PATH, openReal } from "../inspect.ts";
 import { probe, startProcess } from "../processes.ts";
 import { systemProgram } from "../programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox } from "../sandbox.ts";
 import { Instance, type SandboxPlan } from "./instance.ts";
 import { mountsToHold, planMounts, reachablePath } from "./mounts.ts";
-
-/** Linux's flag for holding a path without opening what is there. Node has no name for it. */
-const O_PATH = 0o10000000;
 
 /** Root keeps its capabilities unless they are dropped, and could then undo any mount. */
 const ISOLATION = ["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"];

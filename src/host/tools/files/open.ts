@@ -2,11 +2,9 @@ import { closeSync, constants, fstatSync, lstatSync, openSync, type Stats } from
 import { type FileHandle, mkdir, open, realpath } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { linkTarget, onDisk } from "../../base/byte-paths.ts";
+import { O_PATH } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";
 import { codeOf, showName } from "./names.ts";
-
-/** Linux's flag for holding a folder that may be entered but not listed. Node does not name it. */
-const O_PATH = 0o10000000;
 
 /** A folder that has been checked to be where it was planned. */
 export interface Folder extends AsyncDisposable {
