@@ -30,7 +30,13 @@ export const FileDiff = z.object({
   patch: z.string().describe("The hunks of a unified diff, with no file header"),
   note: z.string().optional().describe("What the patch does not show: binary content, a mode, a link"),
   facts: z
-    .object({ binary: z.boolean(), link: z.string().describe("Its new target"), oldMode: z.int(), mode: z.int() })
+    .object({
+      binary: z.boolean(),
+      link: z.string().describe("Its new target"),
+      oldMode: z.int(),
+      mode: z.int(),
+      metadata: z.boolean().describe("Its attributes, access lists or owner changed"),
+    })
     .partial()
     .optional()
     .describe("The note as data, where this says all of it"),

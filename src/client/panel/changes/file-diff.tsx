@@ -23,13 +23,14 @@ export function DiffWithNote({ diff, ...look }: DiffProps): ReactNode {
   );
 }
 
-function describe({ binary, link, oldMode = 0, mode = 0 }: NonNullable<FileDiff["facts"]>): string {
+function describe({ binary, link, oldMode = 0, mode = 0, metadata }: NonNullable<FileDiff["facts"]>): string {
   const becameExecutable = (mode & ~oldMode & 0o100) > 0;
   const sentences = [
     binary && t("changes.binary"),
     link && t("changes.link", { link }),
     becameExecutable && t("changes.executable"),
     mode !== oldMode && t("changes.mode", { before: oldMode.toString(8), after: mode.toString(8) }),
+    metadata && t("changes.metadata"),
   ];
   return sentences.filter(Boolean).join(" ");
 }

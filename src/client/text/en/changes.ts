@@ -11,6 +11,7 @@ export const changes = {
   preview: "Preview",
   binary: "A binary file, or text that is not UTF-8.",
   link: "A symbolic link to {{link}}",
+  metadata: "Its attributes, access lists or owner changed.",
   executable: "It can now be run.",
   mode: "Its mode changed from {{before}} to {{after}}.",
   ignored: "Ignored by git",

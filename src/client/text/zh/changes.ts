@@ -9,6 +9,7 @@ export const changes = {
   preview: "预览",
   binary: "二进制文件，或非 UTF-8 编码的文本。",
   link: "指向 {{link}} 的符号链接",
+  metadata: "它的扩展属性、访问控制列表或所有者变了。",
   executable: "现在可以执行。",
   mode: "权限从 {{before}} 改为 {{after}}。",
   ignored: "被 git 忽略",

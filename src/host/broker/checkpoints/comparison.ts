@@ -2,7 +2,7 @@ import { fstatSync } from "node:fs";
 import { join, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { type Handle, inspect } from "../../sandbox/inspect.ts";
-import { ABSENT, type Change, type Entry, foldersAbove, isOfRepository, isOversized, isSame } from "./entry.ts";
+import { ABSENT, type Change, type Entry, foldersAbove, isFullySame, isOfRepository, isOversized } from "./entry.ts";
 import { differences } from "./git/losses.ts";
 import { openRegular } from "./large.ts";
 import { lastingPart, type Reader, sizeIn, stampOf } from "./reader.ts";
@@ -74,7 +74,7 @@ export class Comparison {
       return;
     }
 
-    if (!isSame(before, after)) this.#changes.push({ path, before, after: { ...after, ignored } });
+    if (!isFullySame(before, after)) this.#changes.push({ path, before, after: { ...after, ignored } });
     if (listingOf(before) === listingOf(after)) return;
 
     const old = this.#reader.copies.treeOf(before).entries;
@@ -102,7 +102,9 @@ export class Comparison {
     const now = present ? await this.#reader.readLarge(present) : after;
     if (!old || !now || now.kind === "uncopied") return false;
 
-    this.#compare(path, old, now, after.ignored);
+    // Metadata is not read with such a copy, and what is unknown must not look like a change.
+    const metadata = old.metadata ?? now.metadata;
+    this.#compare(path, { ...old, metadata }, { ...now, metadata }, after.ignored);
     return true;
   }
 

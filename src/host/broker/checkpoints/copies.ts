@@ -8,6 +8,8 @@ import { requireRoom } from "../../store/space.ts";
 import { ABSENT, type Entry } from "./entry.ts";
 import { copyLost, LargeCopies } from "./large.ts";
 
+/** The first release's scans lack metadata, which a rewind would then take from the files. They are made anew. */
+const SCAN_FORMAT = 2;
 /** From this size on, work is done off the main thread. */
 export const LARGE_BYTES = 512 * 1024;
 /** Smaller files are most of a project's files and few of its bytes, and each would pay for a compressor's start. */
@@ -130,7 +132,8 @@ export class Copies extends Queries {
 
   latestScan(folder: string): Entry {
     const row = this.database.get<{ entry: string }>("SELECT entry FROM folders WHERE path = ?", folder);
-    return row ? JSON.parse(row.entry) : ABSENT;
+    const { format, ...entry } = JSON.parse(row?.entry ?? "{}");
+    return format === SCAN_FORMAT ? entry : ABSENT;
   }
 
   latestScans(): Map<string, Entry> {
@@ -140,7 +143,7 @@ export class Copies extends Queries {
 
   setLatestScan(folder: string, entry: Entry): void {
     const sql = "INSERT INTO folders VALUES (?1, ?2) ON CONFLICT DO UPDATE SET entry = ?2 WHERE entry != ?2";
-    this.database.run(sql, folder, JSON.stringify(entry));
+    this.database.run(sql, folder, JSON.stringify({ ...entry, format: SCAN_FORMAT }));
   }
 
   #remember(hash: string, tree: Tree): void {

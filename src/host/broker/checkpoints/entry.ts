@@ -29,7 +29,7 @@ export type Entry = (
   metadata?: Metadata;
 };
 
-/** What a file or folder gets back with its content. A change of this alone is no change. */
+/** What a file or folder has besides its content and mode. A rewind restores it, and applying a draft keeps it. */
 export interface Metadata {
   /** Its user and group, unless they are Belay's. */
   owner?: [uid: number, gid: number];
@@ -56,7 +56,7 @@ export function isOfRepository({ before, after }: Change): boolean {
   return (before.git ?? after.git) === true;
 }
 
-/** Equal for entries between which a rewind has nothing to do. What a folder holds is not part of it. */
+/** Equal for entries with the same content and mode. What a folder holds is not part of it. */
 export function identity(entry: Entry): string {
   switch (entry.kind) {
     case "absent":
@@ -74,6 +74,20 @@ export function identity(entry: Entry): string {
 
 export function isSame(one: Entry, other: Entry): boolean {
   return one === other || identity(one) === identity(other);
+}
+
+/** Equal for entries between which a rewind has nothing to do. */
+export function fullIdentity(entry: Entry): string {
+  const { owner, attributes } = entry.metadata ?? {};
+  return owner || attributes ? `${identity(entry)} ${JSON.stringify([owner, attributes])}` : identity(entry);
+}
+
+export function isFullySame(one: Entry, other: Entry): boolean {
+  return one === other || fullIdentity(one) === fullIdentity(other);
+}
+
+export function changesMetadata({ before, after }: Omit<Change, "path">): boolean {
+  return before.kind === after.kind && !isFullySame({ ...before, metadata: after.metadata }, before);
 }
 
 /** Leaves out each folder whose coming or going follows from a change inside it. */

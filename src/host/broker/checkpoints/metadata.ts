@@ -1,21 +1,25 @@
-import { lchownSync, type Stats } from "node:fs";
+import { constants, fchmodSync, fchownSync, fstatSync, type Stats } from "node:fs";
 import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import { currentView } from "../../base/view.ts";
 import { attempt, openReal } from "../../sandbox/inspect.ts";
-import type { Metadata } from "./entry.ts";
+import type { Change, Entry, Metadata } from "./entry.ts";
 
 /** They are part of their folder's listing, which is stored anew at each change there. */
 const MAX_VALUE_BYTES = 65_536;
-/** On Linux the others are the system's to set, or an overlay's. */
-const KEPT = process.platform === "linux" ? /^(?:user\.(?!overlay\.)|system\.(?:posix|nfs4)_acl)/ : /^/;
+/** The others are the system's to set, or an overlay's. */
+const KEPT =
+  process.platform === "linux"
+    ? /^(?:user\.(?!overlay\.)|system\.(?:posix|nfs4)_acl)/
+    : /^(?!com\.apple\.(?:lastuseddate|macl|provenance))/;
 const [OWN_USER, OWN_GROUP] = [process.geteuid?.() ?? 0, process.getegid?.() ?? 0];
 
 /** None of these follows a last link. */
 interface Library {
   listAttributesSync(path: string): string[];
   getAttributeSync(path: string, name: string): Buffer | null;
+  removeAttributeSync(path: string, name: string): void;
   setAttributeSync(path: string, name: string, value: Buffer): void;
 }
 
@@ -50,21 +54,64 @@ function readAttributes(path: string): Metadata["attributes"] {
 }
 
 /**
- * For something new, reached through a folder that is held open. What the system refuses, as it does another user for an
- * owner, must not cost the content. One that `hasTakenOver` from the file that it replaces keeps what it got from that.
+ * What an entry's metadata is once these changes are taken back. Each value is treated by itself, so one that somebody has
+ * set since stays. So does an owner that this user could not replace.
  */
-export function restoreMetadata(path: string, { owner, attributes = [] }: Metadata, hasTakenOver = false): void {
-  if (owner && !hasTakenOver) {
-    attempt(() => lchownSync(path, -1, owner[1]));
-    attempt(() => lchownSync(path, owner[0], -1));
+export function undoMetadata(changes: Change[], now: Entry): Metadata | undefined {
+  let owner = now.metadata?.owner;
+  const values = new Map(now.metadata?.attributes);
+
+  for (const { before, after } of changes.toReversed()) {
+    if (String(owner) === String(after.metadata?.owner)) owner = before.metadata?.owner;
+
+    const [old, left] = [new Map(before.metadata?.attributes), new Map(after.metadata?.attributes)];
+    for (const name of new Set([...old.keys(), ...left.keys()])) {
+      if (values.get(name) !== left.get(name)) continue;
+      const value = old.get(name);
+      if (value === undefined) values.delete(name);
+      else values.set(name, value);
+    }
   }
 
-  const library = loadLibrary();
+  if (now.kind !== "absent" && ![owner, now.metadata?.owner].every(isOurs)) owner = now.metadata?.owner;
+  const attributes = values.size > 0 ? [...values].sort(([one], [other]) => (one < other ? -1 : 1)) : undefined;
+  return owner || attributes ? { owner, attributes } : undefined;
+}
+
+function isOurs(owner: Metadata["owner"]): boolean {
+  return !owner || OWN_USER === 0 || (owner[0] === OWN_USER && process.getgroups?.().includes(owner[1]) === true);
+}
+
+/** Gives a file or folder exactly this metadata. It tries every part, and then throws what the system first refused. */
+export function setMetadata(path: string, { metadata, mode }: Extract<Entry, { mode: number }>): void {
+  using held = openReal(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const stats = fstatSync(held.fd);
+  const [uid, gid] = metadata?.owner ?? [OWN_USER, OWN_GROUP];
+  const [present, wanted] = [new Map(readMetadata(path, stats)?.attributes), new Map(metadata?.attributes)];
   // An access list comes last, as it may take away the right to set the others.
-  for (const [name, value] of attributes.toReversed()) {
-    attempt(() => {
-      if (hasTakenOver && library?.getAttributeSync(path, name)) return;
-      library?.setAttributeSync(path, name, Buffer.from(value, "base64"));
-    });
+  const names = [...new Set([...present.keys(), ...wanted.keys()])].sort().reverse();
+  const differing = names.filter((name) => present.get(name) !== wanted.get(name));
+  if (differing.length === 0 && stats.uid === uid && stats.gid === gid) return;
+
+  using folder = openReal(stats.isDirectory() ? path : dirname(path));
+  const place = `${folder.path}/${stats.isDirectory() ? "." : basename(path)}`;
+  const refusals: unknown[] = [];
+  function tryTo(work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      refusals.push(error);
+    }
   }
+
+  tryTo(() => fchmodSync(held.fd, mode | constants.S_IWUSR));
+  for (const name of differing) {
+    const value = wanted.get(name);
+    if (value === undefined) tryTo(() => loadLibrary()?.removeAttributeSync(place, name));
+    else tryTo(() => loadLibrary()?.setAttributeSync(place, name, Buffer.from(value, "base64")));
+  }
+  if (stats.gid !== gid) tryTo(() => fchownSync(held.fd, -1, gid));
+  if (stats.uid !== uid) tryTo(() => fchownSync(held.fd, uid, -1));
+  tryTo(() => fchmodSync(held.fd, mode));
+  if (refusals.length > 0) throw refusals[0];
 }

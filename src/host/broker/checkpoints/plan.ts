@@ -14,13 +14,17 @@ import {
   byImportance,
   byPath,
   type Change,
+  changesMetadata,
   type Entry,
+  fullIdentity,
   identity,
+  isFullySame,
   isOfRepository,
   isSame,
   withoutImpliedFolders,
 } from "./entry.ts";
 import { planRecoveries, type Recovery } from "./git/recovery.ts";
+import { undoMetadata } from "./metadata.ts";
 import type { Recorder } from "./recorder.ts";
 import type { ChangeRow, Span } from "./sets.ts";
 import { describeGaps, diffChange, type Gap, showPath } from "./summary.ts";
@@ -78,9 +82,10 @@ export async function makePlan(
 
     const now = await reader.look(path);
     const first = history[0] as ChangeRow;
-    const target = { ...first.before, ignored: first.after.ignored };
+    const metadata = "mode" in first.before ? undoMetadata(history, now) : undefined;
+    const target = { ...first.before, ignored: first.after.ignored, metadata };
     if (now.kind === "uncopied") gaps.push({ path, cause: now.cause });
-    if (now.kind === "uncopied" || isSame(now, target)) continue;
+    if (now.kind === "uncopied" || isFullySame(now, target)) continue;
 
     const reaching = running.filter(({ reach }) => reach.paths.some((reached) => isWithin(reached, path)));
     const others = [...sets.othersAt(conversationId, path), ...reaching];
@@ -89,7 +94,8 @@ export async function makePlan(
     const merged = canMerge
       ? await (await import("./merge.ts")).mergeEntries(recorder.copies, left, now, target)
       : undefined;
-    if (merged && isSame(now, merged)) continue;
+    const after = merged ? { ...merged, metadata } : target;
+    if (isFullySame(now, after)) continue;
 
     const conflict = merged ? undefined : findConflict(history, now, others);
     const later = conflict && (keepsLaterWork || "rewindId" in reversal) && sets.leftByLatestRun(conversationId, path);
@@ -98,7 +104,7 @@ export async function makePlan(
     wanted.push({
       path,
       before: now,
-      after: merged ?? target,
+      after,
       conflict: later && isSame(later, now) ? "later_turn" : conflict,
       uncertain: (isAtRisk && history.some(({ author }) => author === AUTHOR.callOrPerson)) || undefined,
     });
@@ -106,7 +112,12 @@ export async function makePlan(
 
   recorder.copies.flush();
   const steps = keepPossible(wanted.sort(byPath), gaps);
-  const facts = steps.map(({ path, before, after, conflict }) => [path, identity(before), identity(after), conflict]);
+  const facts = steps.map(({ path, before, after, conflict }) => [
+    path,
+    fullIdentity(before),
+    fullIdentity(after),
+    conflict,
+  ]);
   const files = listed(steps)
     .sort(byImportance)
     .map(
@@ -159,10 +170,11 @@ function findConflict(history: ChangeRow[], now: Entry, others: Span[]): Conflic
   const wasAnotherRun = others.some((other) => (other.newestAtEnd ?? Infinity) >= first.call);
 
   // A state that comes back, as after a rewind or its undoing, is as much someone else's as it was before.
-  const known = new Map<string, Conflict>([[identity(first.before), undefined]]);
+  const identify = history.some(changesMetadata) ? fullIdentity : identity;
+  const known = new Map<string, Conflict>([[identify(first.before), undefined]]);
   function arrive(entry: Entry, conflict: Conflict): Conflict {
-    if (!known.has(identity(entry))) known.set(identity(entry), conflict);
-    return known.get(identity(entry));
+    if (!known.has(identify(entry))) known.set(identify(entry), conflict);
+    return known.get(identify(entry));
   }
 
   let conflict: Conflict;

@@ -11,7 +11,7 @@ import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
 import { Comparison, type Rescue } from "./comparison.ts";
 import { type Copies, entryAt } from "./copies.ts";
-import { ABSENT, type Change, type Entry, isOfRepository, isOversized, isSame } from "./entry.ts";
+import { ABSENT, type Change, type Entry, isFullySame, isOfRepository, isOversized, isSame } from "./entry.ts";
 import { GitScan } from "./git/scan.ts";
 import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { hold } from "./large.ts";
@@ -390,7 +390,7 @@ function untilLaterCalls(changes: Change[], found: Map<string, Entry>): Change[]
   return changes.flatMap((change) => {
     const after = found.get(change.path);
     if (!after || isOfRepository(change)) return [change];
-    return isSame(change.before, after) ? [] : [{ ...change, after }];
+    return isFullySame(change.before, after) ? [] : [{ ...change, after }];
   });
 }
 

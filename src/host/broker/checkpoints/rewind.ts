@@ -5,7 +5,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import { onDisk } from "../../base/byte-paths.ts";
 import { locksBeside } from "../../base/home.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { inspect } from "../../sandbox/inspect.ts";
+import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { copyAttributes } from "../../tools/files/attributes.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "../../tools/files/open.ts";
@@ -14,7 +14,7 @@ import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
 import { type Copies, hashOf } from "./copies.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
 import type { Recovery } from "./git/recovery.ts";
-import { restoreMetadata } from "./metadata.ts";
+import { setMetadata } from "./metadata.ts";
 import { listed, type Plan, type Step } from "./plan.ts";
 import { stampOf } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
@@ -157,7 +157,9 @@ export async function restore(means: Means, changes: Change[]): Promise<Map<stri
     remaining.filter(({ before, after }) => after.kind === "folder" && before.kind !== "folder"),
     addFolder,
   );
-  const files = remaining.filter(({ after }) => after.kind === "file" || after.kind === "link");
+  const files = remaining.filter(
+    ({ before, after }) => ["file", "link"].includes(after.kind) && !isSame(before, after),
+  );
   for (let start = 0; start < files.length; start += FILES_AT_ONCE) {
     const some = files.slice(start, start + FILES_AT_ONCE);
     await Promise.all(some.map((change) => each([change], () => writeBeside(means.copies, change))));
@@ -170,10 +172,20 @@ export async function restore(means: Means, changes: Change[]): Promise<Map<stri
     await using folder = await openFolder(path).catch(() => undefined);
     if (folder) await syncFolder(folder).catch(() => {});
   }
-  await each(changes.toReversed(), async ({ path, after }) => {
-    if (after.kind === "folder") await setFolderMode(path, after.mode);
+  await each(changes.toReversed(), async (change) => {
+    if (change.after.kind === "folder") await setFolderMode(change.path, change.after.mode);
+    restoreMetadata(change);
   });
   return failures;
+}
+
+/** Something new with none on record keeps what it inherits from its folder. */
+function restoreMetadata({ path, before, after }: Change): void {
+  if (!("mode" in after) || !(after.metadata || (before.kind === after.kind && before.metadata))) return;
+
+  // What the system refuses, as it does another user for an owner, must not fail a rewind that has restored the content.
+  if (isSame(before, after)) setMetadata(path, after);
+  else attempt(() => setMetadata(path, after));
 }
 
 /** Files and links replace each other in one step. */
@@ -190,18 +202,13 @@ async function remove(means: Means, { path, before }: Change): Promise<void> {
   await ifUnchanged(means, path, before, () => unlink(place));
 }
 
-async function addFolder({ path, after }: Change): Promise<void> {
+async function addFolder({ path }: Change): Promise<void> {
   await using folder = await makeFolder(dirname(path));
   const place = join(folder.anchor, basename(path));
   // A git folder's objects go first, and have made the folders that they need.
   if (inspect(place)?.isDirectory()) return;
 
   await mkdir(onDisk(place), OWNER_ACCESS);
-  if (!after.metadata) return;
-  await using made = await openFolder(path);
-  restoreMetadata(`${made.anchor}/.`, after.metadata);
-  // An access list has changed its mode, and it is yet to be filled.
-  await chmod(made.anchor, OWNER_ACCESS);
 }
 
 async function writeBeside(copies: Copies, { path, before, after }: Change): Promise<void> {
@@ -227,11 +234,11 @@ function temporaryName(path: string): string {
   return `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`;
 }
 
-/** It gets the owner and the attributes of the file that it `replaces`, and those that it had and that one lacks. */
+/** It gets the owner and the attributes of the file that it `replaces`. */
 async function writeNew(
   path: string,
   copies: Copies,
-  { hash, mode, metadata }: Extract<Entry, { kind: "file" }>,
+  { hash, mode }: Extract<Entry, { kind: "file" }>,
   replaces: string | false,
 ): Promise<void> {
   await using file = await open(path, "wx", 0o600);
@@ -244,7 +251,6 @@ async function writeNew(
 
   if (copies.large.has(hash)) await copies.large.copyTo(hash, file);
   else await file.writeFile(copies.read(hash));
-  if (metadata) restoreMetadata(path, metadata, replaces !== false);
   await file.chmod(mode);
   await file.sync();
 }

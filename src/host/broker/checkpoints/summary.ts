@@ -8,7 +8,15 @@ import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import { AUTHOR, type Author } from "./authors.ts";
 import type { Copies } from "./copies.ts";
-import { byImportance, type Change, type Entry, isOfRepository, isSame, withoutImpliedFolders } from "./entry.ts";
+import {
+  byImportance,
+  type Change,
+  changesMetadata,
+  type Entry,
+  isFullySame,
+  isOfRepository,
+  withoutImpliedFolders,
+} from "./entry.ts";
 import { findLosses } from "./git/losses.ts";
 import { callsByRepository, describeLosses } from "./git/recovery.ts";
 import type { ChangeRow, SetRow } from "./sets.ts";
@@ -103,7 +111,7 @@ function netChanges(rows: ChangeRow[], counts = (author: Author): boolean => aut
   for (const { path, before, after, author } of rows.filter((row) => !isOfRepository(row))) {
     if (counts(author)) net.set(path, { path, before: net.get(path)?.before ?? before, after });
   }
-  return [...net.values()].filter(({ before, after }) => !isSame(before, after));
+  return [...net.values()].filter(({ before, after }) => !isFullySame(before, after));
 }
 
 /** Those that lost something. A commit is no change of this kind. */
@@ -155,6 +163,10 @@ export async function diffChange(copies: Copies, { path, before, after }: Change
   if ("mode" in before && "mode" in after && before.kind === after.kind && before.mode !== after.mode) {
     notes.push(`Its mode changed from ${before.mode.toString(8)} to ${after.mode.toString(8)}.`);
     Object.assign(facts, { oldMode: before.mode, mode: after.mode });
+  }
+  if (changesMetadata({ before, after })) {
+    notes.push("Its attributes, access lists or owner changed.");
+    facts.metadata = true;
   }
   const note = notes.join(" ") || undefined;
   return { path, patch, note, facts: note && isAllInFacts ? facts : undefined };

@@ -292,7 +292,8 @@ export async function writeSteps(
       now.kind === "absent" ? before.kind !== after.kind : now.kind === "folder" && after.kind === "folder";
     if (isSame(now, after)) continue;
     if (isSame(now, before) || isOnTheWay) {
-      left.push({ path: join(folder, path), before: now, after });
+      const metadata = (now.kind === after.kind ? now : after).metadata;
+      left.push({ path: join(folder, path), before: now, after: { ...after, metadata } });
       continue;
     }
 
