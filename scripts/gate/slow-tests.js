@@ -15,6 +15,7 @@ export const SLOW_TESTS = [
   "test/browser/small-screens.test.ts",
   "test/channels/real-ntfy.test.ts",
   "test/channels/recovery.test.ts",
+  "test/checkpoints/reftable.test.ts",
   "test/cli/screen.test.ts",
   "test/documents/old-formats.test.ts",
   "test/drafts/lasting.test.ts",

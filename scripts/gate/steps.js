@@ -136,6 +136,9 @@ const PRODUCT = [
   tested("drafts", "A draft's work outlasts kills, a backup, a move and a fork, with a sandbox or without", {
     "drafts/lasting": "all",
   }),
+  tested("reftable", "A rewind brings back the refs of a repository that keeps them in a reftable", {
+    "checkpoints/reftable": "all",
+  }),
   tested("subagents", "A team is shown in the page, and outlasts kills with no call or merge made twice", {
     "subagents/page": "all",
     "subagents/recovery": "all",

@@ -5,7 +5,7 @@ import { messageOf } from "../../../protocol/failure.ts";
 import { onDisk } from "../../base/byte-paths.ts";
 import { locksBeside } from "../../base/home.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { attempt, inspect } from "../../sandbox/inspect.ts";
+import { attempt, inspect, readSmallFile } from "../../sandbox/inspect.ts";
 import { copyAttributes } from "../../tools/files/attributes.ts";
 import { codeOf } from "../../tools/files/names.ts";
 import { makeFolder, openFile, openFolder, syncFolder } from "../../tools/files/open.ts";
@@ -14,6 +14,7 @@ import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
 import { type Copies, hashOf } from "./copies.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
 import type { Recovery } from "./git/recovery.ts";
+import { TABLE_LIST } from "./git/reftable.ts";
 import { setMetadata } from "./metadata.ts";
 import { listed, type Plan, type Step } from "./plan.ts";
 import { stampOf } from "./reader.ts";
@@ -94,7 +95,10 @@ export async function reverse(
 /** Says why, if it failed. */
 async function recover(means: Omit<Means, "isAsPlanned">, { objects, rest }: Recovery): Promise<string | undefined> {
   const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
-    !inspect(path) === (before.kind === "absent");
+    // A list that is out of date would name tables that git has since removed.
+    path.endsWith(TABLE_LIST) && before.kind === "file"
+      ? hashOf(readSmallFile(path)) === before.hash
+      : !inspect(path) === (before.kind === "absent");
   for (const changes of [objects, rest]) {
     const [why] = (await restore({ ...means, isAsPlanned }, changes)).values();
     if (why) return why;

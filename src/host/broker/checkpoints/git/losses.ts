@@ -1,6 +1,7 @@
 import { type Copies, entryAt } from "../copies.ts";
 import { ABSENT, type Change, type Entry, isSame } from "../entry.ts";
 import { EMPTY, isMissed, OBJECT } from "./objects.ts";
+import { isTable, readTables, TABLE_LIST } from "./reftable.ts";
 
 /** Paths from the git folder. The empty one is a `.git` file, which points to a git folder elsewhere. */
 const DECIDES_WHAT_RUNS = /^(?:|config(?:\.worktree)?|commondir|gitdir|hooks\/.*)$/;
@@ -9,7 +10,7 @@ const ALWAYS_NEEDED = /^(?:HEAD|index|refs|objects|info\/.*|objects\/info\/alter
 const NEEDED_WITH_HEAD = /^(?:shallow|sharedindex\..*|reftable\/.*|logs\/.*)$/;
 const REF_VALUE = /^(?:[\da-f]{40,64}|ref: \S+)$/;
 const STASH = "refs/stash";
-const HOLDS_REFS = /^(?:HEAD|packed-refs|refs\/.*|logs\/refs\/stash)$/;
+const HOLDS_REFS = /^(?:HEAD|packed-refs|refs\/.*|reftable\/.*|logs\/refs\/stash)$/;
 
 /** What calls took from a repository, and it still lacks. Paths are from its git folder. */
 export interface Losses {
@@ -31,7 +32,8 @@ export function findLosses(copies: Copies, calls: Change[], now: Entry): Losses 
   const movingRefs = new Set<Change>();
   for (const call of calls) {
     const { before, after } = call;
-    const lostHead = isWrecked(copies, after, "HEAD");
+    const lostTables = !isWrecked(copies, before, TABLE_LIST) && isWrecked(copies, after, TABLE_LIST);
+    const lostHead = lostTables || isWrecked(copies, after, "HEAD");
     for (const { path, before: had } of differences(copies, before, after)) {
       if (HOLDS_REFS.test(path)) movingRefs.add(call);
       if (OBJECT.test(path)) {
@@ -55,37 +57,46 @@ export function findLosses(copies: Copies, calls: Change[], now: Entry): Losses 
 
 function findLostRefs(copies: Copies, calls: Change[], now: Entry, { objects, files, refs }: Losses): void {
   const made = new Set<string>();
-  const former = new Map<string, { values: Set<string>; last: string; log: Entry; isRemoved: boolean }>();
+  const former = new Map<
+    string,
+    { values: Set<string>; last: string; log: Entry; hadLog: boolean; isRemoved: boolean }
+  >();
 
   for (const call of calls) {
-    const [before, after] = [readRefs(copies, call.before), readRefs(copies, call.after)];
+    const [{ values: before, readLog }, { values: after }] = [
+      readRefs(copies, call.before),
+      readRefs(copies, call.after),
+    ];
     for (const [name, last] of before) {
       if (after.get(name) === last) continue;
       const values = former.get(name)?.values ?? new Set();
       if (!made.has(`${name} ${last}`)) values.add(last);
       const log = entryAt(copies, call.before, logOf(name));
-      if (values.size > 0) former.set(name, { values, last, log, isRemoved: !after.has(name) });
+      if (values.size > 0)
+        former.set(name, { values, last, log, hadLog: readLog(name) !== "", isRemoved: !after.has(name) });
     }
     for (const [name, value] of after) if (before.get(name) !== value) made.add(`${name} ${value}`);
   }
 
-  const present = readRefs(copies, now);
+  const { values: present, readLog } = readRefs(copies, now, files);
+  const hasTables = tablesOf(copies, now, files).size > 0;
   const named = new Set(present.values());
   const isInTheWay = (name: string): boolean =>
     [...present.keys()].some((other) => other.startsWith(`${name}/`) || name.startsWith(`${other}/`));
 
-  for (const [name, { values, last, log, isRemoved }] of former) {
+  for (const [name, { values, last, log, hadLog, isRemoved }] of former) {
     const isRef = name.startsWith("refs/") && !name.includes(" ");
     const isGone = isRef && !present.has(name);
     if (isGone && !isRemoved) continue;
 
-    const comesBack = isGone && !isInTheWay(name);
+    // In a reftable a ref comes back without its log, and the stashes are nothing but one.
+    const comesBack = isGone && !isInTheWay(name) && !(hasTables && name === STASH);
     if (comesBack) refs.set(name, last);
     if (comesBack && log.kind === "file" && isWrecked(copies, now, logOf(name))) files.set(logOf(name), log);
 
     // A ref that has moved stays where it is. A value that git's own log no longer has gets a name of its own.
-    const logged = textOf(copies, files.get(logOf(name)) ?? entryAt(copies, now, logOf(name)));
-    const mayBeLost = isGone || log.kind === "file" || name.startsWith("refs/tags/") || objects.size > 0;
+    const logged = readLog(name);
+    const mayBeLost = isGone || hadLog || name.startsWith("refs/tags/") || objects.size > 0;
     for (const value of mayBeLost && !name.startsWith("refs/remotes/") ? values : []) {
       if (value.startsWith("ref:") || value === refs.get(name) || named.has(value) || logged.includes(value)) continue;
       refs.set(recoveredName(name, value), value);
@@ -99,8 +110,43 @@ function recoveredName(name: string, value: string): string {
   return `refs/${name.startsWith("refs/tags/") ? "tags" : "heads"}/recovered/${short}-${value.slice(0, 7)}`;
 }
 
-/** With a detached HEAD, and each stash as "refs/stash VALUE". */
-function readRefs(copies: Copies, scanned: Entry): Map<string, string> {
+interface Refs {
+  /** With a detached HEAD, and each stash as "refs/stash VALUE". */
+  values: Map<string, string>;
+  /** A text that holds each value in a ref's log. */
+  readLog(name: string): string;
+}
+
+/** The logs and tables that are `restored` count as there. */
+function readRefs(copies: Copies, scanned: Entry, restored = new Map<string, Entry>()): Refs {
+  const tables = tablesOf(copies, scanned, restored);
+  if (tables.size === 0) {
+    const readLog = (name: string): string =>
+      textOf(copies, restored.get(logOf(name)) ?? entryAt(copies, scanned, logOf(name)));
+    return { values: readRefFiles(copies, scanned), readLog };
+  }
+
+  const { refs, logs } = readTables([...tables.values()]);
+  const values = new Map(
+    [...refs].filter(([name, value]) => name.startsWith("refs/") || (name === "HEAD" && !value.startsWith("ref:"))),
+  );
+  for (const value of logs.get(STASH) ?? []) values.set(`${STASH} ${value}`, value);
+  return { values, readLog: (name) => String(logs.get(name.split(" ")[0] ?? "") ?? "") };
+}
+
+/** By their names, the oldest first. There are none if the repository keeps its refs in files. */
+export function tablesOf(copies: Copies, scanned: Entry, restored: Map<string, Entry>): Map<string, Buffer> {
+  const read = (path: string): Buffer => contentOf(copies, restored.get(path) ?? entryAt(copies, scanned, path));
+  const names =
+    read(TABLE_LIST)
+      .toString()
+      .match(/^[\w.-]+$/gm) ?? [];
+  return new Map(
+    names.map((name): [string, Buffer] => [name, read(`reftable/${name}`)]).filter(([, table]) => isTable(table)),
+  );
+}
+
+function readRefFiles(copies: Copies, scanned: Entry): Map<string, string> {
   const read = (path: string): string => textOf(copies, entryAt(copies, scanned, path));
   const refs = new Map<string, string>();
   for (const [, value = "", name = ""] of read("packed-refs").matchAll(/^([\da-f]{40,64}) (refs\/\S+)$/gm)) {
@@ -130,7 +176,11 @@ function isWrecked(copies: Copies, scanned: Entry, path: string): boolean {
 }
 
 function textOf(copies: Copies, entry: Entry): string {
-  return entry.kind === "file" && copies.has(entry.hash) ? copies.read(entry.hash).toString() : "";
+  return contentOf(copies, entry).toString();
+}
+
+function contentOf(copies: Copies, entry: Entry): Buffer {
+  return entry.kind === "file" && copies.has(entry.hash) ? copies.read(entry.hash) : Buffer.alloc(0);
 }
 
 /** All that differs between two scans, each folder before what it holds. */

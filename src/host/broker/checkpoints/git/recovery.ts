@@ -7,8 +7,9 @@ import { type Copies, entryAt } from "../copies.ts";
 import { byPath, type Change, type Entry, isOfRepository } from "../entry.ts";
 import type { Recorder } from "../recorder.ts";
 import type { ChangeRow } from "../sets.ts";
-import { differences, findLosses, type Losses } from "./losses.ts";
+import { differences, findLosses, type Losses, tablesOf } from "./losses.ts";
 import { isMissed, OBJECT } from "./objects.ts";
+import { makeTable, TABLE_LIST } from "./reftable.ts";
 
 const MAX_NAMED_REFS = 20;
 const REF_MODE = 0o644;
@@ -54,7 +55,7 @@ export async function planRecoveries(recorder: Recorder, boundary: Boundary, row
       before: entryAt(copies, now, inner),
       after,
     });
-    const rest = [...losses.files, ...(await saveRefs(copies, losses))].map(change).sort(byPath);
+    const rest = [...new Map([...losses.files, ...(await saveRefs(copies, now, losses))])].map(change).sort(byPath);
     recoveries.push({ path, shown, objects: [...losses.objects].map(change), rest });
   }
   return recoveries;
@@ -66,10 +67,21 @@ export function describeLosses({ objects, files, refs }: Losses): LostHistory | 
   return { files: objects.size + files.size, refs: names.slice(0, MAX_NAMED_REFS), totalRefs: names.length };
 }
 
-async function saveRefs(copies: Copies, { refs }: Losses): Promise<[string, Entry][]> {
+async function saveRefs(copies: Copies, now: Entry, losses: Losses): Promise<[string, Entry][]> {
   const saved: [string, Entry][] = [];
-  for (const [name, value] of refs) {
-    saved.push([name, { kind: "file", mode: REF_MODE, hash: await copies.save(Buffer.from(`${value}\n`)) }]);
+  for (const [path, content] of filesForRefs(tablesOf(copies, now, losses.files), losses.refs)) {
+    saved.push([path, { kind: "file", mode: REF_MODE, hash: await copies.save(Buffer.from(content)) }]);
   }
   return saved;
+}
+
+function filesForRefs(tables: Map<string, Buffer>, refs: Losses["refs"]): [string, Buffer | string][] {
+  const newest = [...tables.values()].at(-1);
+  if (!newest || refs.size === 0) return Array.from(refs, ([name, value]) => [name, `${value}\n`]);
+
+  const { name, content } = makeTable(newest, refs);
+  return [
+    [`reftable/${name}`, content],
+    [TABLE_LIST, `${[...tables.keys(), name].join("\n")}\n`],
+  ];
 }

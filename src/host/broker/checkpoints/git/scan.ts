@@ -18,7 +18,7 @@ const KEPT_FOLDER =
   /^(?:(?:refs|reftable|logs|hooks|info|lfs\/objects)(?:\/.*)?|lfs|objects(?:\/info)?|modules|worktrees)$/;
 /** What git makes again, what is only in passing, and the logs of other people's branches. */
 const NOT_KEPT = /\.lock$|^hooks\/.*\.sample$|^info\/refs$|^logs\/refs\/remotes$/;
-const TELLING_FOLDERS = ["objects", "refs/heads"];
+const TELLING_FOLDERS = ["objects", "refs/heads", "reftable"];
 const HOMES_OF_INNER = ["modules", "worktrees"];
 
 interface Options {
