@@ -1,6 +1,6 @@
 import { idleTools } from "../../src/host/tools/registry.ts";
 import { SMALL_WINDOW, schemaOf, type Tool } from "../../src/host/tools/tool.ts";
-import { type Blocks, code, codeList, page, prose, table } from "./markdown.ts";
+import { type Blocks, code, page, prose, table } from "./markdown.ts";
 import { fieldNames, fieldsOf, objectIn, type Schema, typeOf } from "./schema.ts";
 
 const ENCODING = "For a file that is not UTF-8 and has no byte-order mark, such as `windows-1252` or `gbk`";
@@ -139,7 +139,7 @@ function describeTool(tool: Tool): Blocks {
   const notes = [
     rare && `No model is offered ${rare.map(code).join(" or ")}.`,
     short === "omitted" && "A small model is not offered this tool.",
-    typeof short === "object" && `A small model is offered only ${codeList(short.parameters)}.`,
+    typeof short === "object" && `A small model is offered only ${short.parameters.map(code).join(" and ")}.`,
   ];
   return [
     `## ${name}`,

@@ -44,7 +44,11 @@ export interface ListeningFlags {
 
 export function addListeningOptions(command: Command): Command {
   return command
-    .option("--port <number>", "the port (default: the one used last, or any free one)", parsePort)
+    .option(
+      "--port <number>",
+      "the port, or 0 for any free one (default: the one used last, or any free one)",
+      parsePort,
+    )
     .option("--host <address>", "the address to listen on (default: 127.0.0.1)", parseAddress)
     .option("--public-url <url>", "where a reverse proxy offers this server", parsePublicUrl);
 }

@@ -32,7 +32,7 @@ export function define(command: Command, build: Build): void {
     .argument("[prompt]", "the task, in quotes; piped input is added to it; with none, --continue finishes a turn")
     .option("--detach", "leave it to the server, which is started if need be, and print the conversation's id")
     .addOption(
-      new Option("--output <format>", "json prints one object, with the answer, status, usage and receipt")
+      new Option("--output <format>", "with json, print one object that holds the answer, status, usage and receipt")
         .choices(["text", "json"])
         .conflicts(["json", "detach"]),
     )
