@@ -65,7 +65,7 @@ function callsIn(node): string[][] {
 
   const words = node.suffix?.filter(({ type }) => type === "Word").map(({ value }) => value);
   const own = node.type === "Command" && node.name?.value === "belay" ? [words] : [];
-  return [...own, ...Object.values(node.toJSON?.() ?? node).flatMap(callsIn)];
+  return [...own, ...Object.values(node).flatMap(callsIn)];
 }
 
 function findMistake(words: string[]): string | undefined {
@@ -106,9 +106,12 @@ function findWrongCalls(tokens: Token[]): string[] {
   });
 }
 
-/** A block shows config.json if any of its keys is one of that file's. */
+/** A block shows config.json if it has one of that file's keys, unless it is introduced as credentials.json. */
 function findWrongSettings(tokens: Token[]): string[] {
-  return blocksOf(tokens, ["json", "jsonc"]).flatMap((block) => {
+  const introOf = (place: number): string => tokens.findLast(({ type }, at) => type === "paragraph" && at < place)?.raw ?? "";
+  const others = tokens.filter(({ type }, place) => type === "code" && !introOf(place).includes("credentials.json"));
+
+  return blocksOf(others, ["json", "jsonc"]).flatMap((block) => {
     const text = block.startsWith('"') ? `{${block}}` : block;
     if (!Object.keys(parseJson(text) ?? {}).some((key) => key in Config.shape)) return [];
 

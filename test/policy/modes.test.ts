@@ -1,7 +1,7 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { grantedTerms } from "../../src/host/broker/policy/rules.ts";
+import { flagsFor, grantedTerms } from "../../src/host/broker/policy/rules.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, say, write } from "../../src/testkit/model-server/script.ts";
 import { kinds, policy } from "./situation.ts";
@@ -55,6 +55,16 @@ test("auto asks beyond the boundary, and for an MCP call that may change somethi
   const system = rule("read", "info", { kind: "read", path: "/usr/include/stdio.h" });
   const rulings = [system, write("a"), mcp("mcp__a__b", {}, READS), write("../a"), read, mcp("mcp__a__b"), unconfined];
   expect(await kinds((ruling) => ruling, rulings)).toBe("allow allow allow ask ask ask ask");
+});
+
+test("with no sandbox, a script is told of flags that would let its command run, which auto would not", async () => {
+  const ruleOn = (command, more) =>
+    policy({ mode: "auto", askWhenUnconfined: false, ...more }).rule("bash", "exec", { kind: "command", command, confined: false });
+
+  expect(flagsFor(await ruleOn("ls"))).toBe("--allow bash:ls");
+  expect((await ruleOn("ls", { rules: ["allow bash ls"] })).kind).toBe("allow");
+  expect(flagsFor(await ruleOn("echo a > b"))).toBe("--mode yolo");
+  expect((await ruleOn("echo a > b", { mode: "yolo" })).kind).toBe("allow");
 });
 
 test("no rule or grant lets plan mode change something", async () => {

@@ -120,11 +120,16 @@ export function grantedTerms(granted: ReadonlySet<string>, rules: Rule[], place:
 
 /** The flags with which a script's call would not have to ask. Nothing for one that always asks. */
 export function flagsFor({ grants, reasons, allowedBy }: Asking): string | undefined {
+  const byRules = allowedBy?.flatMap((rule) => ["--allow", rule]) ?? ["--mode", "yolo"];
   if (!grants) {
     const isOnlyRisky = reasons.length > 0 && reasons.every(({ code }) => code === "risk");
     if (!isOnlyRisky && !(allowedBy && reasons.length === 0)) return undefined;
-    return allowedBy ? quoteWords(allowedBy.flatMap((rule) => ["--allow", rule])) : "--mode yolo";
+    return quoteWords(byRules);
   }
+
+  // Auto runs no command unasked that has no sandbox.
+  const isUnconfined = reasons.some(({ code }) => code === "unconfined");
+  const forCommand = isUnconfined ? byRules : ["--mode", "auto"];
 
   const flags = grants.flatMap(({ key }) => {
     const [, kind = "", rest = ""] = /^(\w+) ?(.*)$/s.exec(key) ?? [];
@@ -132,8 +137,8 @@ export function flagsFor({ grants, reasons, allowedBy }: Asking): string | undef
       read: ["--allow", `read:${rest}`],
       mount: ["--allow", `write:${rest}`],
       write: ["--mode", "auto_edit"],
-      command: ["--mode", "auto"],
-      exactly: ["--mode", "auto"],
+      command: forCommand,
+      exactly: forCommand,
       network: ["--network"],
       search: ["--allow", "web_search"],
       host: ["--allow-host", rest],
