@@ -161,7 +161,12 @@ export const Config = z.strictObject({
     .describe("When the server goes on with a turn by itself"),
   sandbox: z
     .strictObject({
-      askWhenUnconfined: z.boolean().default(true).describe("Where no sandbox works, whether every command asks. With `false`, YOLO and allow rules let one run, and extensions load"),
+      askWhenUnconfined: z
+        .boolean()
+        .default(true)
+        .describe(
+          "Where no sandbox works, whether every command asks. With `false`, YOLO and allow rules let one run, and extensions load",
+        ),
     })
     .prefault({})
     .describe("What happens on a machine that has no sandbox"),

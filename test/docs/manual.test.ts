@@ -65,7 +65,8 @@ function callsIn(node): string[][] {
 
   const words = node.suffix?.filter(({ type }) => type === "Word").map(({ value }) => value);
   const own = node.type === "Command" && node.name?.value === "belay" ? [words] : [];
-  return [...own, ...Object.values(node).flatMap(callsIn)];
+  // A word parses its parts only when it is asked for them.
+  return [...own, ...Object.values(node.toJSON?.() ?? node).flatMap(callsIn)];
 }
 
 function findMistake(words: string[]): string | undefined {
@@ -108,7 +109,8 @@ function findWrongCalls(tokens: Token[]): string[] {
 
 /** A block shows config.json if it has one of that file's keys, unless it is introduced as credentials.json. */
 function findWrongSettings(tokens: Token[]): string[] {
-  const introOf = (place: number): string => tokens.findLast(({ type }, at) => type === "paragraph" && at < place)?.raw ?? "";
+  const introOf = (place: number): string =>
+    tokens.findLast(({ type }, at) => type === "paragraph" && at < place)?.raw ?? "";
   const others = tokens.filter(({ type }, place) => type === "code" && !introOf(place).includes("credentials.json"));
 
   return blocksOf(others, ["json", "jsonc"]).flatMap((block) => {

@@ -59,7 +59,11 @@ test("auto asks beyond the boundary, and for an MCP call that may change somethi
 
 test("with no sandbox, a script is told of flags that would let its command run, which auto would not", async () => {
   const ruleOn = (command, more) =>
-    policy({ mode: "auto", askWhenUnconfined: false, ...more }).rule("bash", "exec", { kind: "command", command, confined: false });
+    policy({ mode: "auto", askWhenUnconfined: false, ...more }).rule("bash", "exec", {
+      kind: "command",
+      command,
+      confined: false,
+    });
 
   expect(flagsFor(await ruleOn("ls"))).toBe("--allow bash:ls");
   expect((await ruleOn("ls", { rules: ["allow bash ls"] })).kind).toBe("allow");
