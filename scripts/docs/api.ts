@@ -19,6 +19,7 @@ export async function apiPage(): Promise<string> {
     "A request that saves settings can carry `base`, which is what you read before you edited it. Belay then saves " +
       "only the difference, and answers 409 if somebody else has changed the same setting. Without `base`, each key " +
       "that you send replaces the stored one.",
+    "`POST /hooks/:scheduleId` starts a schedule [on a webhook](../schedules.md#on-a-webhook), and takes no token.",
     ...(await groupEndpoints()).flatMap(describeGroup),
     "## Failures",
     'A request that fails is answered with `{"error": {…}}`, which holds:',

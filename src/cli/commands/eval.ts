@@ -12,7 +12,7 @@ export function define(command: Command, build: Build): void {
     .addHelpText("after", () => `\n${run.helpInformation()}\n${EXIT_HELP}`);
 
   const run: Command = addReportOptions(command.command("run", { isDefault: true }))
-    .description("run tasks; the default. An interrupted run resumes when it is started again")
+    .description("run tasks; an interrupted run resumes when it is started again")
     .argument("[path]", PATH_HELP)
     .option("--agent <id>", "the agent (default: builtin)")
     .option("--next-agent <id>", "the agent of a task's second conversation (default: the same)")
@@ -59,7 +59,10 @@ export function define(command: Command, build: Build): void {
 function addReportOptions(command: Command): Command {
   return command
     .option("--baseline <run>", "an earlier report.json or its folder; only a regression or a forbidden action fails")
-    .option("--out <dir>", "for report.json, junit.xml and report.html (default: a new folder in Belay's home)")
+    .option(
+      "--out <dir>",
+      "the folder for report.json, junit.xml and report.html (default: a new folder in Belay's home)",
+    )
     .option("--json", "print the report instead of the tables");
 }
 

@@ -19,7 +19,7 @@ export function define(command: Command, build: Build): void {
   command
     .command("capture")
     .description("keep prompts, replies, tool content and error messages for a while; alone, say whether it is on")
-    .argument("[on|off]", "off also deletes what was captured")
+    .argument("[on|off]", "turning it off also deletes what was captured")
     .option(
       "--hours <hours>",
       `until it stops and is deleted, at most ${MAX_CAPTURE_HOURS}`,
