@@ -30,7 +30,7 @@ export default defineConfig({
     hookTimeout: 60_000,
     expect: { poll: { timeout: 30_000 } },
     maxWorkers: 3,
-    setupFiles: ["src/testkit/between-files.ts"],
+    setupFiles: ["src/testkit/between-files.ts", "src/testkit/english-only.ts"],
     sequence: { sequencer: SlowFirst },
     projects: [
       {

@@ -2,6 +2,7 @@ import type { Status } from "../protocol/api.ts";
 import type { Caller } from "../protocol/caller.ts";
 import type { Agents, Assistants, General, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import type { TourLanguage } from "../protocol/endpoints/host.ts";
 import type { DialogAnswer } from "../protocol/extensions.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
@@ -75,7 +76,7 @@ export interface Host {
   status(): Promise<Status>;
   /** For the turns that the terminal of that window begins. Throws `BUSY` while it is running. */
   setCaller(id: ConversationId, window: string, caller: Caller): Promise<void>;
-  startTour(): Promise<Conversation>;
+  startTour(language?: TourLanguage): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
   answerDialog(conversationId: ConversationId, dialogId: string, answer: DialogAnswer): void;
   /** Tells the host what a window shows, which decides when an approval has been walked away from. */

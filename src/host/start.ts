@@ -2,6 +2,7 @@ import { dirname } from "node:path";
 import type { Caller } from "../protocol/caller.ts";
 import { General, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
+import type { TourLanguage } from "../protocol/endpoints/host.ts";
 import type { ConversationId } from "../protocol/ids.ts";
 import { usesIn } from "../protocol/uses.ts";
 import { createExtensions, type Extensions } from "./addons/extensions/extensions.ts";
@@ -41,7 +42,7 @@ import { Rewinds } from "./conversations/rewinds.ts";
 import { Runner } from "./conversations/runner.ts";
 import { Runtimes } from "./conversations/runtimes.ts";
 import { Teams } from "./conversations/team/team.ts";
-import { copySample, TOUR_MODEL, TOUR_TASK, withTour } from "./conversations/tour/tour.ts";
+import { copySample, TOUR_MODEL, withTour } from "./conversations/tour/tour.ts";
 import { Uploads } from "./conversations/uploads.ts";
 import type { Harness, Host, HostOptions } from "./host.ts";
 import { createModels } from "./models/create.ts";
@@ -246,10 +247,11 @@ export async function startHost(options: HostOptions): Promise<Host> {
 
   const stopNaming = resident ? nameConversations(store, models, settings, log) : undefined;
 
-  async function startTour(): Promise<Conversation> {
-    const { id, extra } = await conversations.create({ name: "Tour: the missing port", model: TOUR_MODEL });
+  async function startTour(language: TourLanguage = "en"): Promise<Conversation> {
+    const { name, task } = (await import("./conversations/tour/script.ts")).openingOf(language);
+    const { id, extra } = await conversations.create({ name, model: TOUR_MODEL });
     await copySample(dirname(distFolder), extra.workspace);
-    await conversations.send(id, { text: TOUR_TASK });
+    await conversations.send(id, { text: task });
     return conversations.get(id);
   }
 

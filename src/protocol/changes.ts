@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Failure } from "./failure.ts";
 import { MessageId } from "./ids.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 export const FileChange = z.object({
   path: z.string(),
@@ -13,7 +14,7 @@ export const FileChange = z.object({
 export type FileChange = z.infer<typeof FileChange>;
 
 /** Something that a rewind cannot put back, and why. */
-export const Uncovered = z.object({ subject: z.string(), why: z.string() });
+export const Uncovered = z.object({ subject: z.string(), why: z.string(), phrases: Phrases });
 export type Uncovered = z.infer<typeof Uncovered>;
 
 /** What one run did to the conversation's folders. */
@@ -29,6 +30,7 @@ export const FileDiff = z.object({
   path: z.string(),
   patch: z.string().describe("The hunks of a unified diff, with no file header"),
   note: z.string().optional().describe("What the patch does not show: binary content, a mode, a link"),
+  phrases: Phrases,
   facts: z
     .object({
       binary: z.boolean(),

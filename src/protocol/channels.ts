@@ -2,6 +2,7 @@ import { z } from "zod";
 import { EXPECTED } from "./fields.ts";
 import { InboxKind } from "./inbox.ts";
 import { Mode } from "./permission.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 export const ChannelName = z.string().regex(/^[A-Za-z0-9][\w-]{0,39}$/, EXPECTED.channelName);
 
@@ -100,6 +101,7 @@ export const ChannelInfo = z.object({
   pairedWith: z.string().optional(),
   isPairing: z.boolean().describe("Whether a pairing code is waiting to be sent"),
   problem: z.string().optional(),
+  phrases: Phrases,
   waiting: z.int().describe("Messages that are not sent yet"),
   lastSentAt: z.number().optional(),
 });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, RunId } from "./ids.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 export const Severity = z.enum(["error", "warning", "info"]);
 export type Severity = z.infer<typeof Severity>;
@@ -41,6 +42,7 @@ export const Check = z.object({
   name: CheckName,
   status: z.enum(["ok", "warning", "error", "skipped"]),
   summary: z.string(),
+  phrases: Phrases,
   diagnostics: z.array(Diagnostic),
 });
 export type Check = z.infer<typeof Check>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Phrases } from "./phrases/schema.ts";
 
 export const Flags = z.record(z.string(), z.union([z.boolean(), z.string()]));
 export type Flags = z.infer<typeof Flags>;
@@ -50,6 +51,7 @@ export const ExtensionInfo = Offer.extend({
   templates: z.array(z.string()),
   error: z.string().optional().describe("Why it did not load"),
   warnings: z.array(z.string()).describe("What of it does not work in Belay"),
+  phrases: Phrases,
 });
 export type ExtensionInfo = z.infer<typeof ExtensionInfo>;
 

@@ -4,6 +4,7 @@ import { Dialog } from "./extensions.ts";
 import { Failure } from "./failure.ts";
 import { ConversationId } from "./ids.ts";
 import { Approval } from "./permission.ts";
+import { Phrases } from "./phrases/schema.ts";
 import { Receipt } from "./receipt.ts";
 
 /** In the order in which the inbox lists them. */
@@ -29,6 +30,7 @@ export const InboxItem = z.object({
   conversationId: ConversationId.nullable(),
   name: z.string().describe("Of the conversation, or of what has the problem"),
   summary: z.string().describe("One line"),
+  phrases: Phrases,
   at: z.number(),
   concerns: z.enum(["schedules", "channels"]).optional().describe("What a problem is with"),
   approval: Approval.optional(),

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import type { Phrase } from "./phrases/fill.ts";
+import { say } from "./phrases/say.ts";
 
 export const JobPort = z.object({
   port: z.int().describe("On the conversation's own localhost"),
@@ -22,8 +24,8 @@ export const Job = z.object({
 export type Job = z.infer<typeof Job>;
 
 /** The words after a job's name, for the model and the terminal. */
-export function statusOf({ status, exitCode }: Pick<Job, "status" | "exitCode">): string {
-  if (status === "exited") return `exited with code ${exitCode}`;
-  if (status === "interrupted") return "ended when Belay stopped";
-  return status === "running" ? "is running" : "was stopped";
+export function statusOf({ status, exitCode }: Pick<Job, "status" | "exitCode">): Phrase {
+  if (status === "exited") return say("conversations.jobExited", { code: String(exitCode) });
+  if (status === "interrupted") return say("conversations.jobInterrupted");
+  return say(status === "running" ? "conversations.jobRunning" : "conversations.jobStopped");
 }

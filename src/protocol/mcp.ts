@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Contact } from "./hosts.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 export const McpState = z.enum(["off", "starting", "ready", "restarting", "needs_login", "failed"]);
 export type McpState = z.infer<typeof McpState>;
@@ -25,6 +26,7 @@ export const McpServerInfo = z.object({
   ignored: z.array(z.string()).describe("Another app's keys in its entry that have no effect here, each with why"),
   hosts: z.array(Contact).describe("The latest 100 that it reached or was refused in the sandbox, since Belay started"),
   error: z.string().optional().describe("The last thing that went wrong"),
+  phrases: Phrases,
   entry: z
     .record(z.string(), z.unknown())
     .describe("As configured, with the values of env and headers, and keys in args and url, masked"),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Phrases } from "./phrases/schema.ts";
 
 export const MAX_MEMORY_CHARS = 4000;
 
@@ -14,6 +15,7 @@ export const Memory = z.object({
   entries: z.array(z.string()).describe("Its lines, without headings and list marks"),
   maxChars: z.int(),
   problem: z.string().optional().describe("Why the agents do not get all of it"),
+  phrases: Phrases,
 });
 export type Memory = z.infer<typeof Memory>;
 

@@ -5,6 +5,7 @@ import { Failure } from "./failure.ts";
 import { ConversationId, MessageId, OperationId, RunId } from "./ids.ts";
 import { Job } from "./jobs.ts";
 import { Decision, FurtherNeed, Preview } from "./permission.ts";
+import { Phrases } from "./phrases/schema.ts";
 import { Source } from "./web-search.ts";
 
 export const CallStatus = z.enum(["Confirming", "Executing", "Success", "Error", "Canceled", "Indeterminate"]);
@@ -72,6 +73,7 @@ const NoticeBody = z.object({
     content: z.string(),
     level: z.enum(["info", "warning", "error"]),
     failure: Failure.optional(),
+    phrases: Phrases,
     summary: z.string().optional().describe("What the model was given in place of earlier messages, or of a branch"),
     plan: z.array(PlanStep).optional().describe("The agent's plan as it then stood"),
   }),

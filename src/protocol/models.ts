@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { BASE } from "./endpoints/endpoint.ts";
 import { Failure } from "./failure.ts";
+import { Phrases } from "./phrases/schema.ts";
 import { AccountHeaders, Cost, ModelConfig, RouteConfig } from "./route-config.ts";
 
 export const ModelInfo = z.object({
@@ -50,6 +51,7 @@ export const RouteInfo = z.object({
   patience: Patience.optional().describe("As config.json has it"),
   usualPatience: Patience.optional().describe("What holds where that says nothing"),
   problem: z.string().optional().describe("Why the route cannot be used, such as a missing key"),
+  phrases: Phrases,
   models: z.array(ModelInfo),
 });
 export type RouteInfo = z.infer<typeof RouteInfo>;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ApprovalId, ConversationId, MessageId } from "./ids.ts";
 import { MemoryTarget } from "./memory.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 export const Mode = z.enum(["default", "auto_edit", "yolo", "auto", "plan"]);
 export type Mode = z.infer<typeof Mode>;
@@ -31,6 +32,7 @@ export const Preview = z.discriminatedUnion("kind", [
     patch: z.string().describe("The hunks of a unified diff, with no file header"),
     created: z.boolean(),
     note: z.string().optional().describe("What the patch leaves out, such as lines past its size limit"),
+    phrases: Phrases,
   }),
   z.object({ kind: z.literal("command"), command: z.string(), cwd: z.string() }),
   z.object({ kind: z.literal("path"), path: z.string() }),
@@ -68,7 +70,7 @@ export const Preview = z.discriminatedUnion("kind", [
 export type Preview = z.infer<typeof Preview>;
 
 /** Why a call needs more care than its category says. */
-export const Reason = z.object({ code: z.string(), text: z.string() });
+export const Reason = z.object({ code: z.string(), text: z.string(), phrases: Phrases });
 export type Reason = z.infer<typeof Reason>;
 
 export const ApprovalItem = z.object({
@@ -87,6 +89,7 @@ export const ApprovalItem = z.object({
     .string()
     .optional()
     .describe('What "always" would allow, such as "reads in /work/app". Absent: not offered'),
+  phrases: Phrases,
 });
 export type ApprovalItem = z.infer<typeof ApprovalItem>;
 
@@ -131,6 +134,7 @@ export const Decision = z.object({
     .string()
     .optional()
     .describe('The mode, the rule, the scope of the "always", the reason given, or the flag that allows it'),
+  phrases: Phrases,
   replies: Answer.shape.replies,
 });
 export type Decision = z.infer<typeof Decision>;
@@ -147,6 +151,7 @@ export const StoredGrant = z.object({
   folder: z.string().nullable(),
   key: z.string().describe('What the policy looks for, such as "host example.com" or "read /srv/data"'),
   allows: z.string().describe("The same in words"),
+  phrases: Phrases,
   createdAt: z.number(),
 });
 export type StoredGrant = z.infer<typeof StoredGrant>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Phrases } from "./phrases/schema.ts";
 
 /** The failures that a policy may retry. Waiting mends neither a spent quota nor a conversation that is too long. */
 const Retriable = z.enum([
@@ -90,6 +91,7 @@ export const Retry = z.object({
     status: z.number().optional(),
     requestId: z.string().optional(),
     message: z.string(),
+    phrases: Phrases,
   }),
   policyKey: z.string().describe("The policy in force, as compact JSON"),
 });

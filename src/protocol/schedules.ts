@@ -2,6 +2,7 @@ import { z } from "zod";
 import { DeliveryState } from "./channels.ts";
 import { NewConversation, OutgoingMessage, RunOutcome } from "./conversations.ts";
 import { ConversationId } from "./ids.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 const Typed = z.string().max(1000);
 
@@ -60,6 +61,7 @@ export const Firing = z.object({
   state: z.enum(["waiting", "running", "skipped", "not_started", ...RunOutcome.options]),
   conversationId: ConversationId.nullable().describe("It may have been deleted since"),
   detail: z.string().nullable().describe("Why it failed, or did not start"),
+  phrases: Phrases,
   data: z.string().nullable().describe("The start of what the trigger brought"),
 });
 export type Firing = z.infer<typeof Firing>;

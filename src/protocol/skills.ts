@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Phrases } from "./phrases/schema.ts";
 
 export const Finding = z.object({
   level: z.enum(["error", "warning"]),
@@ -18,6 +19,7 @@ export const Finding = z.object({
   file: z.string(),
   line: z.number(),
   message: z.string(),
+  phrases: Phrases,
 });
 export type Finding = z.infer<typeof Finding>;
 

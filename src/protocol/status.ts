@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Failure } from "./failure.ts";
 import { RouteInfo } from "./models.ts";
 import { Mode } from "./permission.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 /** `branch`: its history can be moved, as editing, forking and rewinding the conversation need. */
 export const Ability = z.enum(["steer", "branch", "compact", "thinking"]);
@@ -33,7 +34,7 @@ export type AgentInfo = z.infer<typeof AgentInfo>;
 
 export const SandboxStatus = z.discriminatedUnion("kind", [
   z.object({ kind: z.enum(["bubblewrap", "seatbelt"]) }),
-  z.object({ kind: z.literal("none"), reason: z.string() }),
+  z.object({ kind: z.literal("none"), reason: z.string(), phrases: Phrases }),
 ]);
 export type SandboxStatus = z.infer<typeof SandboxStatus>;
 

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ConversationId, MessageId } from "./ids.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 /** What makes a conversation a subagent. It is fixed when the conversation is created. */
 export const Parent = z.object({
@@ -32,11 +33,14 @@ export const SubagentType = z.object({
   model: z.string().optional().describe("As written. The parent's if absent"),
   ...Parent.pick({ readOnly: true, tools: true, withoutTools: true }).shape,
   notes: z.array(z.string()).describe("What its file says that Belay takes otherwise, or leaves out"),
+  phrases: Phrases,
 });
 export type SubagentType = z.infer<typeof SubagentType>;
 
 export const SubagentTypes = z.object({
   types: z.array(SubagentType),
-  problems: z.array(z.object({ path: z.string(), message: z.string() })).describe("Files that cannot be used"),
+  problems: z
+    .array(z.object({ path: z.string(), message: z.string(), phrases: Phrases }))
+    .describe("Files that cannot be used"),
 });
 export type SubagentTypes = z.infer<typeof SubagentTypes>;

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Phrases } from "./phrases/schema.ts";
 
 /** What a folder brings of its own, as the person is shown it before they answer. */
 export const TrustOffer = z.object({
@@ -13,6 +14,7 @@ export const TrustOffer = z.object({
       name: z.string(),
       command: z.string().describe("With its arguments; or its address"),
       details: z.array(z.string()).describe("Its other settings as written, such as its environment"),
+      phrases: Phrases,
     }),
   ),
   skills: z.array(z.string()),
@@ -22,6 +24,7 @@ export const TrustOffer = z.object({
   rules: z.array(z.string()).describe("The deny rules"),
   ignored: z.array(z.string()).describe("Allow rules and other settings, which a workspace cannot make"),
   problems: z.array(z.string()).describe("What cannot be loaded, and why"),
+  phrases: Phrases,
   changed: z
     .array(z.string())
     .describe("The executable parts that were added, altered or removed since it was trusted"),

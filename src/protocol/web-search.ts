@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { EXPECTED } from "./fields.ts";
+import { Phrases } from "./phrases/schema.ts";
 
 export const SearchService = z.enum(["searxng", "brave", "tavily"]);
 export type SearchService = z.infer<typeof SearchService>;
@@ -41,6 +42,7 @@ export const SearchStatus = z.object({
   config: SearchConfig.optional().describe("Absent if web search is not set up"),
   keyFrom: z.string().optional().describe('"stored", or the name of a variable'),
   problem: z.string().optional().describe("Why the agent is not offered it"),
+  phrases: Phrases,
 });
 export type SearchStatus = z.infer<typeof SearchStatus>;
 

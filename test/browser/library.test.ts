@@ -91,7 +91,7 @@ test("in Chinese, a conversation is pinned, archived, found, exported and import
   await choose("列表选项", "导入对话");
   await page.getByRole("dialog").getByLabel("文件").setInputFiles(join(app.workspace, "broken.jsonl"));
   await button(page, "导入").click();
-  await page.getByRole("alert").getByText("无法读取这个对话文件。").waitFor();
+  await page.getByRole("alert").getByText("这不是 Pi 的会话文件").waitFor();
   await page.getByRole("dialog").getByLabel("文件").setInputFiles(exported);
   await button(page, "导入").click();
   await page.waitForURL((url) => !url.pathname.includes(id));

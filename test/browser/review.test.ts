@@ -117,7 +117,7 @@ test.each(["overlay", "copy"])(
         .getByRole("img", { name: "a #1.gif" })
         .evaluate((image) => image.decode().then(() => image.naturalWidth)),
     ).toBe(1);
-    expect(await page.getByText("Own folder").count()).toBe(0);
+    expect(await page.getByText("Conversation folder").count()).toBe(0);
 
     await button(page, /^Try it/).click();
     await expect.poll(() => page.getByLabel("The command that starts it").inputValue()).toBe("npm run dev");

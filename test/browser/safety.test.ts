@@ -135,7 +135,7 @@ test("an approval raised off screen is marked, survives a reload and works, and 
   await page.reload();
   await mark.click();
   expect(await card(page).innerText()).not.toContain(app.home);
-  await answer(page, "Own folder/late.txt");
+  await answer(page, "Conversation folder/late.txt");
   await finished(page);
 
   await button(page, /^Read The model’s call was not valid/).waitFor();

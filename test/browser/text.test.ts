@@ -17,9 +17,9 @@ function outline(texts: [string, string][]) {
 }
 
 test("both languages have the same keys, with the same placeholders", () => {
-  // Chinese has no singular, and English needs no words for the host's codes.
+  // Chinese has no singular.
   const wanted = outline(textsOf(english).filter(([key]) => !key.endsWith("_one")));
-  const given = outline(textsOf(chinese).filter(([key]) => !key.startsWith("host.")));
+  const given = outline(textsOf(chinese));
 
   expect(wanted.length).toBeGreaterThan(300);
   expect({

@@ -1,5 +1,6 @@
 import { json } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { raw, reply } from "../../src/testkit/model-server/script.ts";
 import { listen, OPENING, openLocal, openModels } from "./setup.ts";
 
@@ -45,7 +46,7 @@ async function noticesOf(models) {
     signal: new AbortController().signal,
     once: true,
   };
-  await models.request(request, { onDelta() {}, onAttempt() {}, onNotice: (text) => notices.push(text) });
+  await models.request(request, { onDelta() {}, onAttempt() {}, onNotice: (text) => notices.push(english(text)) });
   return notices;
 }
 

@@ -1,4 +1,5 @@
 import { json } from "node:stream/consumers";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { KEY, listen, OPENING, openModels } from "./setup.ts";
 
 /** The providers' wire formats, written from their documentation and not from what Belay sends or expects. */
@@ -67,7 +68,7 @@ export async function openWire(api, answer = () => undefined, { id = "lab", mode
       {
         onDelta() {},
         onAttempt: (attempt) => heard.attempts.push(attempt),
-        onNotice: (notice) => heard.notices.push(notice),
+        onNotice: (notice) => heard.notices.push(english(notice)),
         onRetry(retry) {
           heard.retry = retry;
           stop.abort();

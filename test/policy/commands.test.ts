@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { classifyCommand } from "../../src/host/broker/policy/risk/command.ts";
 import { ROWS } from "../../src/host/broker/policy/risk/programs.ts";
 import { WRAPPERS } from "../../src/host/broker/policy/risk/script.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { quoted, RISKS } from "./situation.ts";
 
 // These commands are only ever classified. Nothing here runs them.
@@ -13,7 +14,10 @@ test("each row's examples get that row's risk and reason", async () => {
   for (const { examples, risk, does } of ROWS) {
     expect(examples).not.toEqual([]);
     for (const example of examples) {
-      const reasons = risk === "read_only" ? [] : expect.arrayContaining([expect.stringContaining(does)]);
+      const reasons =
+        risk === "read_only"
+          ? []
+          : expect.arrayContaining([expect.objectContaining({ values: expect.objectContaining({ does }) })]);
       expect.soft(await classifyCommand(example), example).toMatchObject({ risk, reasons });
     }
   }
@@ -42,7 +46,7 @@ test.each([
 });
 
 test("reasons are sentences, the gravest first", async () => {
-  expect((await classifyCommand("ls > list && frob; git reset --hard")).reasons).toEqual([
+  expect((await classifyCommand("ls > list && frob; git reset --hard")).reasons.map(english)).toEqual([
     "`git reset` throws away changes that are not committed.",
     "Belay does not know what `frob` does.",
     "It writes `list`.",

@@ -1,5 +1,6 @@
 import { decide } from "../../src/host/broker/policy/decide.ts";
 import { describeGrants } from "../../src/host/broker/policy/rules.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { workbench } from "../tools/bench.ts";
 
 export const RISKS = ["read_only", "changing", "unknown", "destructive"];
@@ -36,7 +37,7 @@ export function policy({ rules = [], files, askWhenUnconfined = true, ...more } 
     /** Answers "always", and gives its scope. */
     always({ grants }) {
       for (const { key } of grants) situation.granted.add(key);
-      return describeGrants(grants);
+      return english(describeGrants(grants));
     },
   };
 }

@@ -4,6 +4,7 @@ import { assess } from "../../src/host/broker/policy/risk/assessment.ts";
 import { CLIENTS, classifyCommand } from "../../src/host/broker/policy/risk/command.ts";
 import { classifyMcpCall } from "../../src/host/broker/policy/risk/mcp.ts";
 import { judgeSql, STATEMENTS } from "../../src/host/broker/policy/risk/sql.ts";
+import { say } from "../../src/protocol/phrases/say.ts";
 import { quoted, RISKS } from "./situation.ts";
 
 const classifySql = async (query) => assess(await judgeSql(query));
@@ -11,7 +12,7 @@ const examples = STATEMENTS.flatMap(({ examples, risk, does }) => examples.map((
 
 test("each row's examples get that row's risk and reason, through each client", async () => {
   for (const { text, risk, does } of examples) {
-    const expected = { risk, reasons: risk === "read_only" ? [] : [`The query ${does}.`] };
+    const expected = { risk, reasons: risk === "read_only" ? [] : [say("risks.query", { does })] };
     expect.soft(await classifySql(text), text).toEqual(expected);
     for (const client of CLIENTS.flatMap(({ examples }) => examples)) {
       expect.soft(await classifyCommand(`${client} ${quoted(text)}`), `${client} ${text}`).toMatchObject(expected);

@@ -2,6 +2,7 @@ import { globSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { gunzipSync, gzipSync } from "node:zlib";
+import { root as checkout } from "../../scripts/build/files.js";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { startWithPuppet } from "../agents/acp/agents.ts";
 import { installStandIn } from "../agents/subjects.ts";
@@ -10,6 +11,9 @@ export const HOMES = join(import.meta.dirname, "../fixtures/homes");
 
 /** Stands for the folder that holds the home and the workspace. */
 const STORED_ROOT = "/stored-home";
+
+/** Agents are told where the built-in skills are. */
+const STORED_CHECKOUT = "/opt/belay/";
 
 /** Paths from that folder. Each is stored compressed. */
 export const DATABASES = ["belay/belay.db", "belay/checkpoints/checkpoints.db"];
@@ -87,13 +91,16 @@ function movePaths(file, from, to) {
 /** The files of a fixture, from the folders of an app that is not running. */
 export function packHome(root) {
   const files = readFiles(root, OTHER_FILES);
-  for (const [path, bytes] of Object.entries(files)) files[path] = replaceBytes(bytes, root, STORED_ROOT);
+  for (const [path, bytes] of Object.entries(files)) {
+    files[path] = replaceBytes(replaceBytes(bytes, root, STORED_ROOT), checkout, STORED_CHECKOUT);
+  }
   files[`${SHOWN}.gz`] = gzipSync(replaceBytes(readFileSync(join(root, SHOWN)), root, STORED_ROOT));
 
   for (const path of DATABASES) {
     const copy = join(root, "copy.db");
     query(join(root, path), `VACUUM INTO '${copy}'`);
     movePaths(copy, root, STORED_ROOT);
+    movePaths(copy, checkout, STORED_CHECKOUT);
     files[`${path}.gz`] = gzipSync(readFileSync(copy), { level: 9 });
     rmSync(copy);
   }

@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { startGateway } from "../../src/testkit/gateway.ts";
 import { fail } from "../../src/testkit/model-server/script.ts";
 import { OPENING, openModels, openServer } from "../models/setup.ts";
@@ -45,7 +46,7 @@ export async function openRoute(script, route = {}, config = {}) {
         onAttempt: hear("attempts"),
         onRetry: hear("retries"),
         onFallback: hear("fallbacks"),
-        onNotice: hear("notices"),
+        onNotice: (text) => hear("notices")(english(text)),
       },
     );
     return { ...reply, ...heard };

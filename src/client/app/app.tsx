@@ -9,6 +9,7 @@ import { useRefused } from "../state/connection/api.ts";
 import { readToken } from "../state/connection/identity.ts";
 import { refreshHost, useHost } from "../state/host.ts";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 import { Page } from "../views/page.tsx";
 import { Shell } from "./shell.tsx";
 
@@ -37,6 +38,7 @@ const TracePage = lazy(async () => ({ default: (await import("../observe/traces/
 const UsagePage = lazy(async () => ({ default: (await import("../observe/usage/usage-page.tsx")).UsagePage }));
 
 export function App(): ReactNode {
+  const word = useWords();
   const refused = useRefused();
   const status = useHost((host) => host.status);
   const failure = useHost((host) => host.failure);
@@ -53,7 +55,7 @@ export function App(): ReactNode {
 
   if (!status && failure && !diagnosing) {
     return (
-      <Placeholder title={failure.message} text={failure.hint}>
+      <Placeholder title={word(failure, "message")} text={word(failure, "hint")}>
         <Button onClick={refreshHost}>{t("common.retry")}</Button>
         {failure.code !== "UNREACHABLE" && (
           <Link href="/diagnostics" className={buttonClass({ tone: "quiet" })}>

@@ -5,11 +5,13 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { useHost, useOnline } from "../state/host.ts";
 import { conversationPath, useOpenConversation, useOpenId } from "../state/navigation.ts";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 import { change } from "./list/actions.ts";
 
 const BANNER = "flex items-center justify-center gap-2 border-b px-4 py-2 text-sm";
 
 export function Banners(): ReactNode {
+  const word = useWords();
   const online = useOnline();
   const status = useHost((host) => host.status);
 
@@ -25,7 +27,8 @@ export function Banners(): ReactNode {
         <div role="note" className={`${BANNER} bg-warning-soft`}>
           <ShieldOff className="text-warning" />
           <span>
-            {t("connection.unconfined")} <span className="text-muted max-sm:hidden">{status.sandbox.reason}</span>
+            {t("connection.unconfined")}{" "}
+            <span className="text-muted max-sm:hidden">{word(status.sandbox, "reason")}</span>
           </span>
         </div>
       )}

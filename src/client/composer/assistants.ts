@@ -2,7 +2,7 @@ import { BookOpen, ChartColumn, FileText, GitPullRequest, type LucideIcon, Spark
 import { READY_ASSISTANTS, type ReadyAssistantId } from "../../protocol/assistants.ts";
 import type { Assistant } from "../../protocol/config.ts";
 import { call } from "../state/connection/api.ts";
-import { hostText, t } from "../text/translate.ts";
+import { t } from "../text/translate.ts";
 
 const ICONS: Record<ReadyAssistantId, LucideIcon> = {
   review: GitPullRequest,
@@ -36,14 +36,14 @@ export async function loadAssistants(): Promise<NamedAssistant[]> {
     if (!isReadyId(id) || (stored && !isOnlyOff)) return { ...stored, id, name: stored?.name ?? id, isReady: false };
 
     const ready = READY_ASSISTANTS[id];
-    const description = hostText(`assistant.${id}.description`) ?? ready.description;
+    const description = t(`assistants.${id}.description`);
     return { ...ready, ...stored, id, name: nameOf({ id, name: ready.name }), description, isReady: true };
   });
 }
 
 /** A ready one's is in the person's language. */
 export function nameOf({ id, name }: { id: string; name: string }): string {
-  return (isReadyId(id) && name === READY_ASSISTANTS[id].name && hostText(`assistant.${id}.name`)) || name;
+  return isReadyId(id) && name === READY_ASSISTANTS[id].name ? t(`assistants.${id}.name`) : name;
 }
 
 export function placeholderOf({ id, name, isReady }: NamedAssistant): string {

@@ -7,6 +7,7 @@ import { changeUnsent, type UnsentFile } from "../state/unsent.ts";
 import { folderName } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { useFolderNames } from "../views/folder.ts";
 import { cancelUpload, detachFiles, dismissRefusals, useUploading } from "./uploads.ts";
 
 const FILES_SHOWN = 12;
@@ -90,8 +91,9 @@ export function Refusals({ place }: { place: string }): ReactNode {
 }
 
 export function FolderTag({ folder, onRemove }: { folder: string; onRemove(): void }): ReactNode {
+  const nameFolder = useFolderNames();
   return (
-    <Tag name={folderName(folder)} title={shortPath(folder)} onRemove={onRemove}>
+    <Tag name={nameFolder(folder)} title={shortPath(folder)} onRemove={onRemove}>
       <Folder className="text-accent" />
     </Tag>
   );

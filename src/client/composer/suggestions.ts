@@ -2,6 +2,7 @@ import { useCallback } from "react";
 import type { FileMatches } from "../../protocol/files.ts";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 import { type Command, findCommand } from "./commands.ts";
 
 const MAX_OPTIONS = 50;
@@ -38,6 +39,7 @@ interface Sources {
 }
 
 export function useSuggestions(text: string, caret: number, { commands, findFiles }: Sources): Suggestions | undefined {
+  const word = useWords();
   const mention = text.startsWith("!") ? null : MENTION.exec(text.slice(0, caret));
   const query = mention?.[1];
   const { value, failure } = useLoaded(
@@ -51,7 +53,7 @@ export function useSuggestions(text: string, caret: number, { commands, findFile
 
   const from = mention.index;
   if (!findFiles) return { from, items: [], note: t("composer.suggestions.noFolder") };
-  if (failure) return { from, items: [], note: failure.message };
+  if (failure) return { from, items: [], note: word(failure, "message") };
   if (!value) return { from, items: [], note: t("common.loading"), stale: true };
 
   const items = value.matches.map(({ path, indexes }) => ({

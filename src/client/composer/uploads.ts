@@ -6,6 +6,7 @@ import { protocol } from "../state/connection/protocol.ts";
 import { changeUnsent, readUnsent, type UnsentFile, uploadOwner } from "../state/unsent.ts";
 import { uploadFile } from "../state/upload.ts";
 import { language, t } from "../text/translate.ts";
+import { wordFailure, wordLater } from "../text/words.ts";
 
 const THUMBNAIL_PX = 96;
 /** Thumbnails are stored with the unsent message, and the browser's storage is small. */
@@ -91,9 +92,9 @@ async function transfer(place: string, owner: ConversationId, file: File, upload
   } catch (error) {
     if (signal.aborted) return;
 
-    const { code, message, hint = "" } = failureOf(error);
-    const reason = `${message} ${hint}`.trim();
-    refuse(place, code === "TOO_LARGE" ? reason : t("composer.attach.failed", { name: file.name, reason }));
+    const failure = failureOf(error);
+    const reason = wordFailure(failure, await wordLater(failure));
+    refuse(place, failure.code === "TOO_LARGE" ? reason : t("composer.attach.failed", { name: file.name, reason }));
   } finally {
     cancelUpload(place, upload);
   }

@@ -1,8 +1,9 @@
 import { CircleAlert, Info, TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import type { Failure } from "../../protocol/failure.ts";
-import { t, translateFailure } from "../text/translate.ts";
+import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { useWords } from "../text/words.ts";
 
 const LEVELS = {
   info: { Icon: Info, box: "bg-hover", icon: "text-muted" },
@@ -32,10 +33,11 @@ interface FailureProps {
 
 /** Shows nothing when there is no failure. */
 export function FailureNotice({ failure, level = "error", title }: FailureProps): ReactNode {
+  const word = useWords();
   if (!failure) return null;
 
-  const { layer, code, message, hint, status, requestId } = failure;
-  const heading = title ?? translateFailure({ layer, code });
+  const { layer, code, hint, status, requestId } = failure;
+  const message = defuse(word(failure, "message"));
   const facts = [
     t(`common.layer.${layer}`),
     code,
@@ -45,9 +47,9 @@ export function FailureNotice({ failure, level = "error", title }: FailureProps)
 
   return (
     <Notice level={level}>
-      <p className="font-medium">{heading ?? defuse(message)}</p>
-      {heading && <p>{defuse(message)}</p>}
-      {hint && <p>{defuse(hint)}</p>}
+      <p className="font-medium">{title ?? message}</p>
+      {title && <p>{message}</p>}
+      {hint && <p>{defuse(word(failure, "hint"))}</p>}
       <p className="text-muted text-xs">{facts.filter(Boolean).join(" · ")}</p>
     </Notice>
   );

@@ -15,10 +15,10 @@ import { follow, unfollow, useFollowed } from "../state/followed.ts";
 import { useHost } from "../state/host.ts";
 import { showPanel } from "../state/panel.ts";
 import { shortPath } from "../state/short-path.ts";
-import { folderName } from "../text/format.ts";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 import { DraftButtons } from "../views/draft-marks.tsx";
-import { pickedFolder } from "../views/folder.ts";
+import { pickedFolder, useFolderNames } from "../views/folder.ts";
 import { Page } from "../views/page.tsx";
 import { ResendDialog } from "./branches/resend-dialog.tsx";
 import { Dock } from "./dock.tsx";
@@ -32,6 +32,7 @@ interface PageProps {
 }
 
 export function ConversationPage({ conversationId, status }: PageProps): ReactNode {
+  const word = useWords();
   const conversation = useFollowed(({ snapshot }) => snapshot?.conversation);
   const failure = useFollowed((followed) => followed.failure);
   const deleted = useHost((host) => host.deleted.includes(conversationId));
@@ -57,7 +58,7 @@ export function ConversationPage({ conversationId, status }: PageProps): ReactNo
   if (failure) {
     return (
       <Page>
-        <Placeholder title={failure.message} text={failure.hint}>
+        <Placeholder title={word(failure, "message")} text={word(failure, "hint")}>
           <Button onClick={() => follow(conversationId)}>{t("common.retry")}</Button>
         </Placeholder>
       </Page>
@@ -119,6 +120,7 @@ function Name({ icon: Icon, name }: { icon: LucideIcon; name: string }): ReactNo
 }
 
 function Workspace({ extra }: { extra: Extra }): ReactNode {
+  const nameFolder = useFolderNames();
   const folder = pickedFolder(extra);
 
   return (
@@ -131,7 +133,7 @@ function Workspace({ extra }: { extra: Extra }): ReactNode {
         {folder ? shortPath(folder) : t("common.ownFolder")}
       </span>
       <span className="truncate sm:hidden group-has-data-panel/shell:inline">
-        {folder ? folderName(folder) : t("common.ownFolder")}
+        {folder ? nameFolder(folder) : t("common.ownFolder")}
       </span>
     </span>
   );

@@ -9,6 +9,7 @@ import { useAction } from "../state/requests.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { useWords } from "../text/words.ts";
 import { Markdown } from "../views/markdown/markdown.tsx";
 import { Plan } from "./acp/plan.tsx";
 import { Switcher } from "./branches/switcher.tsx";
@@ -43,6 +44,7 @@ export const MessageView = memo(function MessageView({ message, run, junction }:
 });
 
 function Body({ message, run }: MessageProps): ReactNode {
+  const word = useWords();
   switch (message.type) {
     case "text":
       return (
@@ -55,7 +57,7 @@ function Body({ message, run }: MessageProps): ReactNode {
     case "tool_group":
       return <ToolGroup message={message} typed={run?.kind === "shell"} />;
     case "notice": {
-      const { content, level, failure, summary, plan } = message.content;
+      const { level, failure, summary, plan } = message.content;
       if (plan) return <Plan id={message.id} steps={plan} />;
       if (summary !== undefined) return <Summary id={message.id} text={summary} ofBranch={run?.kind === "summary"} />;
 
@@ -64,7 +66,7 @@ function Body({ message, run }: MessageProps): ReactNode {
           {failure ? (
             <FailureNotice failure={failure} level={level} />
           ) : (
-            <Notice level={level}>{defuse(content)}</Notice>
+            <Notice level={level}>{defuse(word(message.content, "content"))}</Notice>
           )}
         </div>
       );

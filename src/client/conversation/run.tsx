@@ -25,6 +25,7 @@ import { useAction } from "../state/requests.ts";
 import { formatDuration } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
+import { useWords } from "../text/words.ts";
 import { ReceiptView } from "../views/receipt.tsx";
 import { RunActions } from "./branches/run-actions.tsx";
 import { RetryLine } from "./retries/retry-line.tsx";
@@ -51,6 +52,7 @@ interface RunProps {
 
 /** The line that closes a run: how it ended, or what it is doing. */
 export const RunView = memo(function RunView({ run, continued, reply, last }: RunProps): ReactNode {
+  const word = useWords();
   const action = useAction();
   const { outcome, startedAt, endedAt, failure, changes } = run;
   if (!outcome || endedAt === null)
@@ -82,8 +84,8 @@ export const RunView = memo(function RunView({ run, continued, reply, last }: Ru
           })}
         </span>
         {failure && brief ? (
-          <span title={failure.message} className="truncate">
-            · {defuse(failure.message)}
+          <span title={word(failure, "message")} className="truncate">
+            · {defuse(word(failure, "message"))}
           </span>
         ) : (
           <RunUsage usage={run.usage} />

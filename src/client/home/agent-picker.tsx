@@ -3,6 +3,7 @@ import type { ReactNode } from "react";
 import type { AgentInfo } from "../../protocol/api.ts";
 import { Button } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 
 interface AgentPickerProps {
   agents: AgentInfo[];
@@ -12,6 +13,7 @@ interface AgentPickerProps {
 
 /** An agent that cannot be used can still be picked, since that is how the person learns what it needs. */
 export function AgentPicker({ agents, selected, onChange }: AgentPickerProps): ReactNode {
+  const word = useWords();
   return (
     <fieldset aria-label={t("home.agent")} className="flex flex-wrap justify-end gap-1">
       {agents.map(({ id, name, problem }) => (
@@ -19,7 +21,7 @@ export function AgentPicker({ agents, selected, onChange }: AgentPickerProps): R
           key={id}
           tone="quiet"
           shape="chip"
-          title={problem?.message}
+          title={problem && word(problem, "message")}
           aria-pressed={id === selected.id}
           data-agent-backend={id}
           data-agent-selected={id === selected.id}

@@ -8,7 +8,7 @@ import { call } from "../state/connection/api.ts";
 import { useHost } from "../state/host.ts";
 import { conversationPath } from "../state/navigation.ts";
 import { useAction } from "../state/requests.ts";
-import { t } from "../text/translate.ts";
+import { language, t } from "../text/translate.ts";
 
 const CARD =
   "flex flex-col gap-1 rounded-2xl border bg-surface p-5 text-left shadow-card transition-colors hover:border-accent";
@@ -56,5 +56,5 @@ export function TourLink(): ReactNode {
 }
 
 async function startTour(): Promise<void> {
-  navigate(conversationPath(await call("startTour")));
+  navigate(conversationPath(await call("startTour", { query: { language } })));
 }

@@ -8,6 +8,7 @@ import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
 import { Visible } from "../text/visible.tsx";
+import { useWords } from "../text/words.ts";
 
 const EXAMPLES: Record<NewGrant["kind"], string> = {
   read: "~/notes",
@@ -46,6 +47,7 @@ export function GrantList({ folders }: { folders: string[] }): ReactNode {
 }
 
 function HolderGrants({ grants, onRevoke }: { grants: StoredGrant[]; onRevoke(id: number): void }): ReactNode {
+  const word = useWords();
   const { folder, conversationName } = grants[0] ?? {};
 
   return (
@@ -55,15 +57,15 @@ function HolderGrants({ grants, onRevoke }: { grants: StoredGrant[]; onRevoke(id
         <Visible text={folder ? shortPath(folder) : (conversationName ?? "")} />
       </h4>
       <ul className="divide-y">
-        {grants.map(({ id, allows }) => (
-          <li key={id} className="flex items-center gap-3 py-1 pr-1 pl-3 text-sm">
+        {grants.map((grant) => (
+          <li key={grant.id} className="flex items-center gap-3 py-1 pr-1 pl-3 text-sm">
             <span className="min-w-0 flex-1 wrap-anywhere">
-              <Visible text={allows} />
+              <Visible text={word(grant, "allows")} />
             </span>
             <Button
               tone="quiet"
-              aria-label={t("permissions.grants.revokeOne", { allows })}
-              onClick={() => onRevoke(id)}
+              aria-label={t("permissions.grants.revokeOne", { allows: word(grant, "allows") })}
+              onClick={() => onRevoke(grant.id)}
             >
               {t("permissions.grants.revoke")}
             </Button>

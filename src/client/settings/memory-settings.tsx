@@ -9,6 +9,7 @@ import { useKept } from "../state/kept.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 import { FolderPicker } from "../views/folder-picker.tsx";
 import { useFolderScope } from "./folder-scope.tsx";
 
@@ -33,6 +34,7 @@ export function MemorySettings({ status }: { status: Status }): ReactNode {
 }
 
 function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
+  const word = useWords();
   const [saved, setSaved] = useState(loaded);
   const [text = saved.text, setText] = useKept<string>(`memory.${saved.path}.${saved.text}`);
   const action = useAction();
@@ -61,7 +63,7 @@ function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
           />
         )}
       </Field>
-      {problem && <Notice level="warning">{problem}</Notice>}
+      {problem && <Notice level="warning">{word(saved, "problem")}</Notice>}
       <FailureNotice failure={action.failure} />
       <div className="flex items-center gap-3 text-faint text-xs">
         <span title={path} className="min-w-0 flex-1 truncate">

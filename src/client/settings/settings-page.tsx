@@ -3,6 +3,7 @@ import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { buttonClass } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
+import { useWords } from "../text/words.ts";
 import { Page } from "../views/page.tsx";
 import { Appearance } from "./appearance.tsx";
 import { AssistantSettings } from "./assistants/assistant-settings.tsx";
@@ -64,12 +65,15 @@ export function SettingsPage({ section, status }: { section?: string; status: St
 }
 
 function About({ status: { version, sandbox } }: { status: Status }): ReactNode {
+  const word = useWords();
   return (
     <dl className="grid grid-cols-[auto_1fr] gap-x-8 gap-y-2 text-sm">
       <dt className="text-muted">{t("settings.about.version")}</dt>
       <dd>{version}</dd>
       <dt className="text-muted">{t("settings.about.sandbox")}</dt>
-      <dd>{sandbox.kind === "none" ? t("settings.about.noSandbox", { reason: sandbox.reason }) : sandbox.kind}</dd>
+      <dd>
+        {sandbox.kind === "none" ? t("settings.about.noSandbox", { reason: word(sandbox, "reason") }) : sandbox.kind}
+      </dd>
     </dl>
   );
 }

@@ -15,8 +15,10 @@ export function formatTime(at: number): string {
   return new Date(at).toLocaleTimeString(language, { timeStyle: "short" });
 }
 
+/** Short only where that loses nothing: 128,000 is 128K, and 131,072 stays as it is. */
 export function formatCount(count: number): string {
-  return count.toLocaleString(language, { notation: "compact", maximumFractionDigits: 0 });
+  const isRound = Number(count.toPrecision(3)) === count;
+  return count.toLocaleString(language, isRound ? { notation: "compact", maximumSignificantDigits: 3 } : {});
 }
 
 export function folderName(path: string): string {

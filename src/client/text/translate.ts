@@ -34,12 +34,3 @@ void i18next.init({
 export function t(key: TextKey, values?: Record<string, string | number>): string {
   return i18next.t(key, values ?? {});
 }
-
-/** The host writes English. Other languages have words for its commonest codes, in their `host.ts`. */
-export function hostText(key: string, values?: Record<string, string>): string | undefined {
-  return i18next.exists(`host.${key}`) ? i18next.t(`host.${key}`, values ?? {}) : undefined;
-}
-
-export function translateFailure({ layer, code }: { layer: string; code: string }): string | undefined {
-  return hostText(`failure.${layer}.${code}`) ?? hostText(`failure.any.${code}`);
-}

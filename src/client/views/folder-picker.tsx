@@ -8,6 +8,7 @@ import { call } from "../state/connection/api.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
+import { useFolderNames } from "./folder.ts";
 
 const RECENT_SHOWN = 4;
 const HEADING = "truncate pb-1.5 font-medium text-faint text-xs";
@@ -21,7 +22,8 @@ interface FolderPickerProps {
 
 export function FolderPicker({ value, recent, onChange }: FolderPickerProps): ReactNode {
   const [open, setOpen] = useState(false);
-  const name = value ? shortPath(value) : t("common.ownFolder");
+  const nameFolder = useFolderNames(recent);
+  const name = value ? shortPath(value) : t("common.newFolder");
 
   function pick(folder: string | undefined): void {
     onChange(folder);
@@ -30,16 +32,22 @@ export function FolderPicker({ value, recent, onChange }: FolderPickerProps): Re
 
   return (
     <>
-      <Button tone="quiet" shape="chip" aria-label={`${t("home.folder.label")}: ${name}`} onClick={() => setOpen(true)}>
+      <Button
+        tone="quiet"
+        shape="chip"
+        aria-label={`${t("home.folder.label")}: ${name}`}
+        title={value}
+        onClick={() => setOpen(true)}
+      >
         <FolderOpen />
-        <span className="truncate">{name}</span>
+        <span className="truncate">{value ? nameFolder(value) : name}</span>
         <ChevronDown className="size-3" />
       </Button>
       {open && (
         <Modal title={t("home.folder.title")} description={t("home.folder.description")} onClose={() => setOpen(false)}>
           <FolderBrowser value={value} recent={recent} onChange={pick}>
             <Button title={t("home.folder.noneHint")} onClick={() => pick(undefined)}>
-              {t("common.ownFolder")}
+              {t("common.newFolder")}
             </Button>
           </FolderBrowser>
         </Modal>
@@ -61,6 +69,7 @@ export function FolderBrowser({ value, recent, onChange, children }: FolderBrows
   const [typed, setTyped] = useState(value ? shortPath(value) : "");
   const { value: listing, failure } = useLoaded(useCallback(() => call("listFolders", { query: { path } }), [path]));
   const choosing = useAction();
+  const nameFolder = useFolderNames(recent);
   const parent = listing?.parent;
 
   function browse(folder: string): void {
@@ -91,7 +100,13 @@ export function FolderBrowser({ value, recent, onChange, children }: FolderBrows
         <section>
           <h3 className={HEADING}>{t("home.folder.recent")}</h3>
           {recent.slice(0, RECENT_SHOWN).map((folder) => (
-            <Entry key={folder} icon={<History />} name={shortPath(folder)} onClick={() => onChange(folder)} />
+            <Entry
+              key={folder}
+              icon={<History />}
+              name={nameFolder(folder)}
+              path={shortPath(folder)}
+              onClick={() => onChange(folder)}
+            />
           ))}
         </section>
       )}
@@ -120,11 +135,19 @@ export function FolderBrowser({ value, recent, onChange, children }: FolderBrows
   );
 }
 
-function Entry({ icon, name, onClick }: { icon: ReactNode; name: string; onClick(): void }): ReactNode {
+interface EntryProps {
+  icon: ReactNode;
+  name: string;
+  path?: string;
+  onClick(): void;
+}
+
+function Entry({ icon, name, path, onClick }: EntryProps): ReactNode {
   return (
     <button type="button" className="option w-full hover:bg-hover focus-visible:bg-hover" onClick={onClick}>
       <span className="text-faint">{icon}</span>
       <span className="truncate">{name}</span>
+      {path && <span className="min-w-0 flex-1 truncate text-right text-faint text-xs">{path}</span>}
     </button>
   );
 }

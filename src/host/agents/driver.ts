@@ -3,6 +3,8 @@ import type { ModelChoice } from "../../protocol/conversations.ts";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Ability } from "../../protocol/status.ts";
 import type { AnsweredCard } from "../broker/authorizer.ts";
 import type { RunBroker } from "../broker/broker.ts";
@@ -12,7 +14,7 @@ export type AgentTask =
   | ({ kind: "message" } & Prompt)
   /** `answered` comes only to an agent whose approvals last. */
   /** `woken` tells the person and the model why a turn that had finished goes on. */
-  | { kind: "continue"; answered?: AnsweredCard; woken?: { forPerson: string; forModel: string } }
+  | { kind: "continue"; answered?: AnsweredCard; woken?: { forPerson: Text; forModel: string } }
   | { kind: "compact"; instructions?: string }
   /** Of the branch that ended at `from`, a position in the agent's history. */
   | { kind: "summarise"; from: string };
@@ -55,11 +57,11 @@ export interface AgentRuntime {
   close(): void;
 }
 
-const ABILITY_WORDS: Record<Ability, string> = {
-  steer: "be steered during a run",
-  branch: "go back to an earlier point of a conversation",
-  compact: "be asked to compact",
-  thinking: "be given a thinking level",
+const ABILITY_WORDS: Record<Ability, Text> = {
+  steer: say("agents.steer"),
+  branch: say("agents.branch"),
+  compact: say("agents.compact"),
+  thinking: say("agents.thinking"),
 };
 
 export function requireAbility({ info }: AgentDriver, ability: Ability): void {
@@ -67,7 +69,7 @@ export function requireAbility({ info }: AgentDriver, ability: Ability): void {
   throw new BelayError({
     layer: "usage",
     code: "NOT_SUPPORTED",
-    message: `${info.name} cannot ${ABILITY_WORDS[ability]}.`,
+    message: say("agents.cannot", { name: info.name, what: ABILITY_WORDS[ability] }),
   });
 }
 

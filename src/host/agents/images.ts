@@ -1,6 +1,8 @@
 import { open } from "node:fs/promises";
 import { basename } from "node:path";
 import type { ImageContent } from "@earendil-works/pi-ai";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { RunBroker } from "../broker/broker.ts";
 import { MAX_IMAGES, readImage, type Viewer } from "../tools/files/image.ts";
 import { type Outcome, ToolError } from "../tools/tool.ts";
@@ -19,9 +21,9 @@ export async function withImages(
   const notes: string[] = [];
   const surplus: string[] = [];
 
-  function leaveOut(why: string): void {
+  function leaveOut(why: Text): void {
     notes.push(`Not shown: ${why}`);
-    run.notice("warning", `The model was not shown this: ${why}`);
+    run.notice("warning", say("agents.imageNotShown", { why }));
   }
 
   for (const path of files) {
@@ -38,12 +40,12 @@ export async function withImages(
       if (shown.length > 0) notes.push(note);
     } catch (error) {
       if (run.ending) break;
-      leaveOut(error instanceof ToolError ? error.message : `${basename(path)} could not be read.`);
+      leaveOut(error instanceof ToolError ? error.message : say("agents.imageUnreadable", { path: basename(path) }));
     }
   }
 
   if (surplus.length > 0) {
-    leaveOut(`${surplus.join(", ")}. A message holds ${MAX_IMAGES} images; the rest can be read as files.`);
+    leaveOut(say("agents.tooManyImages", { surplus: surplus.join(", "), limit: MAX_IMAGES }));
   }
   return { text: notes.length > 0 ? `${text}\n\n[${notes.join("\n")}]` : text, images };
 }

@@ -1,5 +1,6 @@
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import { Mode } from "../../protocol/permission.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import type { Store } from "../store/store.ts";
 import { KNOWN_AGENTS } from "./acp/known-agents.ts";
 import type { AgentDriver, AgentSource } from "./driver.ts";
@@ -14,20 +15,18 @@ export function listDrivers(sources: AgentSource[]): AgentDriver[] {
 export function noSuchAgent(id: string, listed: AgentDriver[]): Failure {
   const usable = listed.flatMap(({ info }) => (info.problem ? [] : info.id)).join(", ");
   const install = KNOWN_AGENTS[id]?.install;
-  const hint = install
-    ? `If it is not installed, run "${install}". Or use one of: ${usable}.`
-    : `Use one of: ${usable}.`;
-  return { layer: "usage", code: "NO_SUCH_AGENT", message: `There is no agent "${id}".`, hint };
+  const hint = install ? say("agents.installOrUse", { install, usable }) : say("agents.useOneOf", { choices: usable });
+  return worded({ layer: "usage", code: "NO_SUCH_AGENT", message: say("agents.noAgent", { id }), hint });
 }
 
 /** Stands in for an agent that has gone, so that its conversations can still be read, recovered, rewound and deleted. */
 export function goneDriver(store: Store, id: string): AgentDriver {
-  const problem: Failure = {
+  const problem: Failure = worded({
     layer: "config",
     code: "AGENT_MISSING",
-    message: `The agent "${id}" is no longer installed or configured.`,
-    hint: "Install it or add it to config.json again, or start a conversation with another agent.",
-  };
+    message: say("agents.gone", { id }),
+    hint: say("agents.reinstall"),
+  });
 
   return {
     info: { id, name: id, modes: Mode.options, abilities: [], problem },

@@ -1,4 +1,3 @@
-import { drawAsker } from "../../protocol/card-text.ts";
 import type { Conversation } from "../../protocol/conversations.ts";
 import { readDialogAnswer } from "../../protocol/dialog-answers.ts";
 import { holdsWork } from "../../protocol/draft-work.ts";
@@ -6,8 +5,11 @@ import { conflict, notFound, usageError } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { type InboxItem, InboxKind } from "../../protocol/inbox.ts";
 import { type Answer, type Approval, MAX_REPLY_CHARS } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { english, say, sentences, textIn, type Unworded, worded } from "../../protocol/phrases/say.ts";
 import { questionsOn, readReplies } from "../../protocol/questions.ts";
 import { isUnread } from "../../protocol/reducer/conversation.ts";
+import { exactLine } from "../../protocol/visible-text.ts";
 import type { Effects } from "../broker/effects.ts";
 import type { Conversations } from "../conversations/conversations.ts";
 import type { Waits } from "../run/waits.ts";
@@ -84,46 +86,47 @@ export class Inbox {
     const { store, effects } = this.#parts;
     const { id: conversationId, name, state, updatedAt: at } = conversation;
     const about = { conversationId, name, at };
-    const items: InboxItem[] = [];
+    const items: Unworded<InboxItem, "summary">[] = [];
 
     for (const approval of state.waiting > 0 ? store.approvals.waiting(conversationId) : []) {
       items.push({
         ...about,
         id: approval.id,
         kind: questionsOn(approval) ? "question" : "approval",
-        summary: oneLine(describeApproval(approval)),
+        summary: describeApproval(approval),
         approval,
       });
     }
     if (state.dialog) {
       const { dialog } = state;
-      const summary = oneLine(`${dialog.extension} asks: ${dialog.title}`);
+      const summary = say("away.asks", { extension: dialog.extension, title: dialog.title });
       items.push({ ...about, id: dialog.id, kind: "question", summary, dialog });
     }
     for (const effect of state.unresolved > 0 ? effects.list({ conversationId, state: "indeterminate" }) : []) {
-      const summary = oneLine(`Did this happen? ${effect.tool} ${effect.target}`);
+      const summary = say("away.didItHappen", { tool: effect.tool, target: effect.target });
       items.push({ ...about, id: effect.operationId, kind: "unknown", summary, effect });
     }
 
     const ending = this.#endingOf(conversation);
-    return ending ? [...items, { ...about, ...ending }] : items;
+    if (ending) items.push({ ...about, ...ending });
+    return items.map((item) => worded({ ...item, summary: toSummary(item.summary) }));
   }
 
   /** Takes an answer in words, and says how it was understood. */
   async answer(id: string, typed: string): Promise<string> {
     const { waits, effects } = this.#parts;
     const item = this.find(id);
-    if (!item) throw notFound("That is no longer in the inbox. It may have been answered elsewhere.");
+    if (!item) throw notFound(say("away.notInInbox"));
 
     const { conversationId, approval, dialog, effect } = item;
     const text = typed.trim();
     const word = wordOf(text);
-    if (!text && !dialog) throw usageError("INVALID_INPUT", "The answer is empty.");
+    if (!text && !dialog) throw usageError("INVALID_INPUT", say("away.emptyAnswer"));
 
     const questions = approval && questionsOn(approval);
     if (approval && questions) {
       if (text.length > MAX_REPLY_CHARS)
-        throw usageError("INVALID_INPUT", `An answer has ${MAX_REPLY_CHARS} characters at most.`);
+        throw usageError("INVALID_INPUT", say("away.answerTooLong", { limit: MAX_REPLY_CHARS }));
       waits.answer(approval.conversationId, "approval", id, { choice: "once", replies: readReplies(questions, text) });
       return "Answered.";
     }
@@ -141,7 +144,8 @@ export class Inbox {
     if (dialog && conversationId) {
       const answer = readDialogAnswer(dialog, text);
       const choices = dialog.kind === "confirm" ? ["yes", "no"] : dialog.options;
-      if (answer === undefined) throw usageError("INVALID_INPUT", `Answer with one of: ${choices.join(", ")}.`);
+      if (answer === undefined)
+        throw usageError("INVALID_INPUT", say("away.answerWith", { choices: choices.join(", ") }));
       waits.answer(conversationId, "dialog", id, answer);
       return answer === null ? "Declined." : "Answered.";
     }
@@ -154,7 +158,7 @@ export class Inbox {
 
       const isDone = ["done", "yes"].includes(word);
       if (!isDone && !/^(?:not[ -]done|no)$/.test(word)) {
-        throw usageError("INVALID_INPUT", "Check what the call did, then answer done, partly or not-done.");
+        throw usageError("INVALID_INPUT", say("away.answerEffect"));
       }
       effects.resolve(effect.operationId, { done: isDone });
       return isDone ? "Recorded that it happened." : "Recorded that it did not happen.";
@@ -166,8 +170,8 @@ export class Inbox {
     }
     // Such a word was meant for a card, and must not start a turn.
     if (!conversationId || CHOICES.has(word)) {
-      const ways = conversationId ? "continue, dismiss or a new message" : "dismiss";
-      throw usageError("INVALID_INPUT", `That asks for no approval. Answer with ${ways}.`);
+      const ways = conversationId ? say("away.answerWays") : "dismiss";
+      throw usageError("INVALID_INPUT", say("away.noApproval", { ways }));
     }
     return this.#goOn(conversationId, ["continue", "retry"].includes(word) ? undefined : text);
   }
@@ -178,7 +182,7 @@ export class Inbox {
     store.transaction(() => {
       for (const { id, kind, conversationId } of [...new Set(ids)].flatMap((id) => this.find(id) ?? [])) {
         if (kind === "problem") store.problems.remove(id);
-        else if (["approval", "question", "unknown"].includes(kind)) throw conflict("That needs an answer.");
+        else if (["approval", "question", "unknown"].includes(kind)) throw conflict(say("away.needsAnswer"));
         else if (conversationId) store.append({ conversationId }, { type: "inbox.dismissed" });
       }
     });
@@ -186,13 +190,15 @@ export class Inbox {
 
   async #goOn(id: ConversationId, text: string | undefined): Promise<string> {
     const { conversations, isServer } = this.#parts;
-    if (!isServer) throw conflict("No server is running.", `To go on: belay run --conversation ${id}`);
+    if (!isServer) throw conflict(say("away.noServer"), say("away.toGoOn", { id }));
 
     await (text ? conversations.send(id, { text }) : conversations.resume(id));
     return text ? "Sent as a new message." : "The turn goes on.";
   }
 
-  #endingOf(conversation: Conversation): Omit<InboxItem, "conversationId" | "name" | "at"> | undefined {
+  #endingOf(
+    conversation: Conversation,
+  ): Omit<Unworded<InboxItem, "summary">, "conversationId" | "name" | "at"> | undefined {
     const { store } = this.#parts;
     const { id, state } = conversation;
     const { lastOutcome, resumesAt, unresolved } = state;
@@ -214,7 +220,7 @@ export class Inbox {
           : lastOutcome === "finished" && holdsWork(state.draft)
             ? "draft"
             : lastOutcome,
-      summary: oneLine(failure?.message ?? (lastOutcome === "paused" ? "An approval ran out of time." : said)),
+      summary: failure ? textIn(failure, "message") : lastOutcome === "paused" ? say("away.approvalLapsed") : said,
       failure,
       resumesAt,
       receipt: receipt && {
@@ -225,12 +231,15 @@ export class Inbox {
   }
 }
 
-function describeApproval({ items, subagent }: Approval): string {
+function describeApproval({ items, subagent }: Approval): Text {
   const calls = items.map(({ tool, target, wants, description, preview: { kind } }) => {
     if (kind === "questions") return description;
-    return wants ? `reach ${wants}, for ${target}` : `${tool} ${kind === "memory" ? description : target}`;
+    return wants ? say("away.reach", { wants, target }) : `${tool} ${kind === "memory" ? description : target}`;
   });
-  return [drawAsker({ subagent }), calls.join("; ")].filter(Boolean).join(" ");
+  return sentences(
+    subagent && say("away.subagentAsks", { subagent: exactLine(JSON.stringify(subagent)) }),
+    say("system.clauses", { parts: calls }),
+  );
 }
 
 /** The commonest marks of Markdown, which only clutter one line of plain text. */
@@ -242,6 +251,12 @@ function withoutMarkup(text: string): string {
     .replace(/^ *[-*+] /gm, "• ")
     .replace(/\[([^[\]]+)\]\([^()\s]+\)/g, "$1")
     .replace(/`([^`\n]+)`|\*\*([^*\n]+)\*\*/g, "$1$2");
+}
+
+/** A phrase is kept where it fits on the line as it is. */
+function toSummary(text: Text): Text {
+  const line = oneLine(english(text));
+  return line === english(text) ? text : line;
 }
 
 function oneLine(text: string): string {

@@ -2,8 +2,9 @@ import { mkdirSync, realpathSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import envPaths from "env-paths";
-import { BelayError, messageOf } from "../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 
 const HOME_PATHS = {
   configFile: "config.json",
@@ -66,8 +67,8 @@ export function openHome(env: NodeJS.ProcessEnv): Home {
   try {
     for (const folder of ["locks", "logs"]) mkdirSync(join(wanted, folder), { recursive: true, mode: 0o700 });
   } catch (error) {
-    const message = `Cannot use ${wanted} as Belay's home: ${messageOf(error)}.`;
-    const hint = "Set BELAY_HOME to a folder that you can write to.";
+    const message = say("system.badHome", { wanted, cause: causeOf(error) });
+    const hint = say("system.setHome");
     throw new BelayError({ layer: "config", code: "HOME_UNUSABLE", message, hint });
   }
 

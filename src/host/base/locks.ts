@@ -3,6 +3,7 @@ import { DatabaseSync } from "node:sqlite";
 import { setTimeout } from "node:timers/promises";
 import pLimit, { type LimitFunction } from "p-limit";
 import { BelayError } from "../../protocol/failure.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "./event-loop.ts";
 import type { Home } from "./home.ts";
 
@@ -47,7 +48,7 @@ export async function whileLocked<Result>(file: string, work: () => Result | Pro
     // Two that try at the same instant can both fail.
     await setTimeout(1 + Math.random() * 10);
   }
-  throw new BelayError({ layer: "store", code: "BUSY", message: `Another Belay process keeps ${file} locked.` });
+  throw new BelayError({ layer: "store", code: "BUSY", message: say("system.locked", { file }) });
 }
 
 /** Within this process, does one thing at a time for each key, in the order asked. */

@@ -2,7 +2,9 @@ import { hash } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { BelayError, messageOf } from "../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { MATRIX } from "../../protocol/pipe/version.ts";
 
 /** What the build wrote of itself. `extensions` has the hash of each file of the extensions' process. */
@@ -15,7 +17,7 @@ export async function readManifest(distFolder: string): Promise<Manifest> {
   try {
     return Manifest.parse(JSON.parse(await readFile(join(distFolder, "manifest.json"), "utf8")));
   } catch (error) {
-    throw badBuild(`The build's manifest cannot be read: ${messageOf(error)}`);
+    throw badBuild(say("system.noManifest", { cause: causeOf(error) }));
   }
 }
 
@@ -24,22 +26,22 @@ export async function verifyExtensionsProgram(distFolder: string): Promise<{ fol
   const { version, extensions: hashes } = await readManifest(distFolder);
   const folder = join(distFolder, "extensions");
 
-  if (!hashes[ENTRY]) throw badBuild(`The folder ${folder} was not built.`);
+  if (!hashes[ENTRY]) throw badBuild(say("system.notBuilt", { folder }));
   if (version !== MATRIX.app) {
-    throw badBuild(`The program in ${folder} is that of Belay ${version}, and this is Belay ${MATRIX.app}.`);
+    throw badBuild(say("system.otherBuild", { folder, version, app: MATRIX.app }));
   }
 
   const checks = Object.entries(hashes).map(async ([name, expected]) => {
     const file = join(folder, name);
     const bytes = await readFile(file).catch(() => undefined);
     if (!bytes || hash("sha256", bytes) !== expected) {
-      throw badBuild(`The file ${file} is not the one that this Belay was built with.`);
+      throw badBuild(say("system.fileDiffers", { file }));
     }
   });
   await Promise.all(checks);
   return { folder, script: join(folder, ENTRY) };
 }
 
-export function badBuild(message: string): BelayError {
-  return new BelayError({ layer: "agent", code: "BAD_BUILD", message, hint: "Install or build Belay again." });
+export function badBuild(message: Text): BelayError {
+  return new BelayError({ layer: "agent", code: "BAD_BUILD", message, hint: say("system.reinstall") });
 }

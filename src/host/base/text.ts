@@ -1,10 +1,11 @@
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
+import { PhrasedError, say } from "../../protocol/phrases/say.ts";
 
 /** Its message goes on from the name of what was read. */
-export class NotTextError extends Error {
+export class NotTextError extends PhrasedError {
   constructor(bytes: Uint8Array, offending: string) {
     const [before = ""] = decodeLossily(bytes).split(offending, 1);
-    super(`is not UTF-8 text (line ${before.split("\n").length}); save it as UTF-8`);
+    super(say("system.notUtf8", { line: before.split("\n").length }));
   }
 }
 

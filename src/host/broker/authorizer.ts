@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import pLimit from "p-limit";
 import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
 import type { Answer, Approval, ApprovalItem, Decision, Preview } from "../../protocol/permission.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import type { Response } from "../run/wait-kinds.ts";
 import { isReadable } from "../sandbox/boundary/boundary.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
@@ -235,7 +236,7 @@ function toItem(question: Question): ApprovalItem {
     reasons: ruling.reasons,
     risk: ruling.risk,
     seal: sealOf(question),
-    always: ruling.grants && describeGrants(ruling.grants),
+    ...worded({ always: ruling.grants && describeGrants(ruling.grants) }),
   };
 }
 
@@ -254,8 +255,8 @@ export function takeAnswer(
   if (answer.choice !== "always" || !grants) return { allowed: true, by: "person", detail: "once" };
 
   broker.grant(grants, answer.for);
-  const always = answer.for === "folder" ? "always in this folder" : "always";
-  return { allowed: true, by: "person", detail: `${always}: ${describeGrants(grants)}` };
+  const always = answer.for === "folder" ? "approvals.alwaysInFolder" : "approvals.always";
+  return worded({ allowed: true, by: "person", detail: say(always, { grants: describeGrants(grants) }) });
 }
 
 function denialIn({ choice, except, reason }: Answer, index: number): Decision | undefined {

@@ -6,6 +6,7 @@ import { type Contact, sumContacts } from "../../protocol/hosts.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
 import type { Lapse } from "../../protocol/permission.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { asShown } from "../../protocol/terminal-text.ts";
 import type { Home } from "../base/home.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
@@ -48,13 +49,13 @@ export function createEffects(home: Home, store: Store, inside: Inside = (_, wor
   function find(id: OperationId): LedgerRow {
     const row = store.ledger.get(id);
     if (row) return row;
-    throw notFound(`There is no effect ${id}.`);
+    throw notFound(say("changes.noEffect", { id }));
   }
 
   function resolve(id: OperationId, { done, note }: Finding): void {
     store.transaction(() => {
       const { conversationId, state, messageId, index, toolCallId, tool, target } = find(id);
-      if (state !== "indeterminate") throw conflict(`The effect is ${state}, so there is nothing to resolve.`);
+      if (state !== "indeterminate") throw conflict(say("changes.nothingToResolve", { state }));
 
       const call = { messageId, index, toolCallId, tool, operationId: id };
       const found = FINDINGS[`${done}`];
@@ -88,7 +89,7 @@ export function createEffects(home: Home, store: Store, inside: Inside = (_, wor
     const { conversationId, messageId, index } = find(id);
     const group = store.messages.get(messageId);
     const alert = group?.type === "tool_group" ? group.content[index]?.alert : undefined;
-    if (!alert || alert.restored) throw conflict("That call left nothing to restore.");
+    if (!alert || alert.restored) throw conflict(say("changes.nothingToRestore"));
 
     const aside = await inside(conversationId, () =>
       restoreProtected(drawBoundary(home, store.conversation(conversationId)), id),

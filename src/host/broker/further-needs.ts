@@ -3,6 +3,7 @@ import pLimit from "p-limit";
 import { messageOf } from "../../protocol/failure.ts";
 import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
 import type { Decision, FurtherNeed, Preview } from "../../protocol/permission.ts";
+import { worded } from "../../protocol/phrases/say.ts";
 import type { Need } from "../tools/tool.ts";
 import { takeAnswer } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
@@ -76,7 +77,7 @@ export class FurtherNeeds implements Disposable {
       wants,
       reasons: ruling.reasons,
       seal: hash("sha256", JSON.stringify([wants, target, preview, ruling.reasons, ruling.grants])),
-      always: ruling.grants && describeGrants(ruling.grants),
+      ...worded({ always: ruling.grants && describeGrants(ruling.grants) }),
     };
     const unused = takeUnusedAnswer(parts.store, run, messageId, item);
     if (unused) return takeAnswer(this.#broker, { index, ruling }, { answer: unused });

@@ -3,6 +3,8 @@ import { VariableName } from "../../protocol/conversations.ts";
 import { notFound, usageError } from "../../protocol/failure.ts";
 import { HOST_FORMS, NamedHost } from "../../protocol/hosts.ts";
 import type { NewGrant, StoredGrant } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { inField } from "../base/config/invalid-input.ts";
 import type { Home } from "../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../base/paths.ts";
@@ -25,7 +27,7 @@ export function createGrants(home: Home, store: Store): Grants {
     if (conversationId && folder === undefined) return { conversationId: store.conversation(conversationId).id };
     if (folder !== undefined && !conversationId)
       return { folder: await inField("folder", () => resolveFolder(home, folder)) };
-    throw usageError("INVALID_INPUT", "A grant is for either a folder or a conversation.");
+    throw usageError("INVALID_INPUT", say("approvals.folderOrConversation"));
   }
 
   return {
@@ -37,7 +39,7 @@ export function createGrants(home: Home, store: Store): Grants {
     },
 
     revoke(id) {
-      if (!store.grants.delete(id)) throw notFound(`There is no grant ${id}.`);
+      if (!store.grants.delete(id)) throw notFound(say("approvals.noGrant", { id }));
     },
   };
 }
@@ -45,11 +47,11 @@ export function createGrants(home: Home, store: Store): Grants {
 function toGrant(home: Home, { kind, value }: NewGrant): Grant {
   switch (kind) {
     case "env":
-      if (!VariableName.safeParse(value).success) refuse(`"${value}" is not a variable's name, such as NODE_ENV.`);
-      return { key: `env ${value}`, scope: `the variable ${value} in commands` };
+      if (!VariableName.safeParse(value).success) refuse(say("approvals.notAVariable", { value }));
+      return { key: `env ${value}`, scope: say("approvals.variable", { value }) };
     case "host":
-      if (!NamedHost.safeParse(value).success) refuse(`"${value}" is not a host. Use ${HOST_FORMS}.`);
-      return { key: `host ${value}`, scope: `connections to ${value}` };
+      if (!NamedHost.safeParse(value).success) refuse(say("approvals.notAHost", { value, forms: HOST_FORMS }));
+      return { key: `host ${value}`, scope: say("approvals.connections", { host: value }) };
     case "read":
       return grantForPath("read", resolvePath(home, value));
     case "write":
@@ -58,15 +60,15 @@ function toGrant(home: Home, { kind, value }: NewGrant): Grant {
 }
 
 function resolvePath(home: Home, typed: string): string {
-  if (!isAbsolute(typed) && !/^~($|\/)/.test(typed)) refuse(`"${typed}" is not a full path. Start it with / or ~/.`);
+  if (!isAbsolute(typed) && !/^~($|\/)/.test(typed)) refuse(say("approvals.notFullPath", { typed }));
 
   const path = attempt(() => realPath(absolutePath(typed, "/", home.userHome)));
-  if (!path || !inspect(path)) refuse(`${typed} does not exist.`);
+  if (!path || !inspect(path)) refuse(say("approvals.missing", { path: typed }));
   if (hiddenPaths(home).some((secret) => isWithin(secret, path))) {
-    refuse(`${path} is in Belay's home or a place for credentials, which cannot be lent.`);
+    refuse(say("approvals.secretPlace", { path }));
   }
   if (path === "/" || /^\/(?:proc|sys|dev|run|var\/run)(?:\/|$)/.test(path)) {
-    refuse(`${path} holds the system's processes, devices or sockets, which cannot be lent.`);
+    refuse(say("approvals.systemPlace", { path }));
   }
   return path;
 }
@@ -74,14 +76,14 @@ function resolvePath(home: Home, typed: string): string {
 function resolveWritable(home: Home, typed: string): string {
   const path = resolvePath(home, typed);
   if (hiddenPaths(home).some((secret) => isWithin(path, secret))) {
-    refuse(`${path} holds Belay's home or a place for credentials. Lend a narrower path.`);
+    refuse(say("approvals.holdsSecrets", { path }));
   }
   if (/\/\.(?:git|belay|gitconfig)(?:\/|$)/i.test(path)) {
-    refuse(`${path} can make code run outside the sandbox, so each write there asks.`);
+    refuse(say("approvals.runsCode", { path }));
   }
   return path;
 }
 
-function refuse(message: string): never {
+function refuse(message: Text): never {
   throw usageError("INVALID_INPUT", message);
 }

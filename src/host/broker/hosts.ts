@@ -5,6 +5,7 @@ import { messageOf } from "../../protocol/failure.ts";
 import type { Contact } from "../../protocol/hosts.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Decision } from "../../protocol/permission.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { quoteWords } from "../../protocol/shell-words.ts";
 import type { HostNeed, Hosts, Tool } from "../tools/tool.ts";
 import { Batch } from "./batch.ts";
@@ -55,8 +56,8 @@ export class RunHosts implements Hosts {
       if (run.ending) return NOT_ASKED;
       if (live.#agentCalls > 0) return live.#askOnce(need, agent);
 
-      const message = `${agent} tried to connect to ${need.host} by itself, which is not allowed.`;
-      const hint = `If it needs that host, allow it with a host rule, or with --allow-host ${quoteWords([need.host])}.`;
+      const message = say("agents.hostRefused", { agent, host: need.host });
+      const hint = say("agents.allowHost", { host: quoteWords([need.host]) });
       if (live.#told.add(need.host).size <= MAX_CARDS)
         run.warn({ layer: "policy", code: "HOST_NOT_ALLOWED", message, hint });
       return NOT_ASKED;

@@ -3,6 +3,7 @@ import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import { statusOf } from "../../protocol/jobs.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import { titleFrom } from "../base/title.ts";
 import { closeLeftWaits } from "../run/waits.ts";
@@ -61,15 +62,14 @@ export function switchBranch(
   return runner.begin(id, undefined, () => {
     const from = driver.history.position(id);
     move();
-    if (!from || from === driver.history.position(id))
-      throw conflict("No branch was left, so there is none to summarise.");
+    if (!from || from === driver.history.position(id)) throw conflict(say("conversations.noBranchLeft"));
     return { kind: "summarise", from, window };
   });
 }
 
 /** As things stood when the person was about to send this message. */
 export function pointBefore(store: Store, { history }: AgentDriver, asked: Message): BranchPoint {
-  if (asked.position !== "right") throw notFound("Only a message of the person's can be replaced.");
+  if (asked.position !== "right") throw notFound(say("conversations.onlyYoursReplaced"));
 
   const parent = asked.parentId && store.messages.get(asked.parentId);
   const point = parent ? pointAfter(store, parent) : { lastMessageId: null, turn: 0, lastOutcome: null };
@@ -124,13 +124,13 @@ export function notesOfJobs(store: Store, id: ConversationId, point: BranchPoint
 
 function pointAfter(store: Store, { id, runId }: Message): BranchPoint {
   const run = runId && store.runs.get(runId);
-  if (!run?.end) throw notFound("That message belongs to no run that has ended.");
+  if (!run?.end) throw notFound(say("conversations.noEndedRun"));
   return { lastMessageId: id, turn: run.turn, ...run.end };
 }
 
 export function findMessage(store: Store, id: ConversationId, messageId: MessageId): Message {
   const message = store.messages.get(messageId);
-  if (message?.conversationId !== id) throw notFound("The conversation has no such message.");
+  if (message?.conversationId !== id) throw notFound(say("conversations.noMessage"));
   return message;
 }
 

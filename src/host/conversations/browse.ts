@@ -15,6 +15,8 @@ import {
   MAX_FOLDER_ENTRIES,
 } from "../../protocol/files.ts";
 import { type ConversationId, newId } from "../../protocol/ids.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Trust } from "../addons/trust/trust.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
@@ -72,7 +74,7 @@ export class FileBrowser {
       await using file = await openFile(path);
       // The reader keeps its own time limit.
       const reading = await this.#documents.text(file, new AbortController().signal);
-      if (!reading) throw unreadable(path, "it is not a PDF, XLSX, DOCX, PPTX or OpenDocument file");
+      if (!reading) throw unreadable(path, say("conversations.notADocument"));
       if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
       return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };
     });
@@ -99,7 +101,7 @@ export class FileBrowser {
       const path = visiblePath(this.#boundary, typed);
       if (path) return work(path).catch((error) => rethrowExplained(typed, error));
 
-      const message = `${typed} is outside this conversation's folders, or in a place that Belay keeps hidden.`;
+      const message = say("conversations.outside", { typed });
       throw usageError("OUT_OF_BOUNDS", message);
     });
   }
@@ -151,13 +153,17 @@ function visiblePath(boundary: Boundary, typed: string): string | undefined {
 /** Puts a refusal by the file system into words for the person. */
 function rethrowExplained(path: string, error: NodeJS.ErrnoException): never {
   const { code, errno } = error;
-  if (code === "ENOENT") throw notFound(`${path} does not exist.`);
-  if (error instanceof ToolError) throw unreadable(path, "it is not a regular file, or it has just been moved");
+  if (code === "ENOENT") throw notFound(say("approvals.missing", { path }));
+  if (error instanceof ToolError) throw unreadable(path, say("conversations.notRegular"));
   throw errno === undefined ? error : unreadable(path, getSystemErrorMessage(errno));
 }
 
-function unreadable(path: string, cause: string): BelayError {
-  return new BelayError({ layer: "usage", code: "UNREADABLE", message: `Cannot open ${path}: ${cause}.` });
+function unreadable(path: string, cause: Text): BelayError {
+  return new BelayError({
+    layer: "usage",
+    code: "UNREADABLE",
+    message: say("conversations.notOpened", { path, cause }),
+  });
 }
 
 /** `path` is a real path inside the boundary. */

@@ -3,6 +3,7 @@ import type { Rights } from "../../protocol/conversations.ts";
 import { type BelayError, usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Mode } from "../../protocol/permission.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { AgentSource } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Log } from "../base/log/log.ts";
@@ -12,7 +13,7 @@ import { noticeEvent } from "../run/handle.ts";
 import type { Store } from "../store/store.ts";
 import { wakingsLeft } from "./resuming.ts";
 
-const LOST = "The variables of the terminal that began this turn could not be had again. It goes on with the server's.";
+const LOST = say("conversations.variablesLost");
 
 /** The parts of a host that depend on a caller's variables and flags. */
 export interface CallerParts {
@@ -148,7 +149,7 @@ export class Callers {
     const parts = await this.#options.open(caller);
     try {
       this.#refuseIfRunning(id);
-      if (!this.#windows.has(window)) throw usageError("INVALID_INPUT", "No socket of that window is open.");
+      if (!this.#windows.has(window)) throw usageError("INVALID_INPUT", say("conversations.noSocket"));
     } catch (error) {
       await parts.close();
       throw error;
@@ -166,7 +167,7 @@ export class Callers {
 
   #refuseIfRunning(id: ConversationId): void {
     if (this.#options.store.conversations.get(id)?.status !== "running") return;
-    throw usageError("BUSY", "The conversation is running.", `To follow it: belay attach ${id}`);
+    throw usageError("BUSY", say("conversations.running"), say("away.follow", { id }));
   }
 
   #dropIfOver(id: ConversationId): void {
@@ -197,5 +198,5 @@ export class Callers {
 }
 
 function takenMeanwhile(): BelayError {
-  return usageError("BUSY", "Somebody else has just begun to work in the conversation.", "Try again afterwards.");
+  return usageError("BUSY", say("conversations.takenMeanwhile"), say("conversations.tryAfterwards"));
 }

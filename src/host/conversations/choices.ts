@@ -12,6 +12,7 @@ import {
 } from "../../protocol/conversations.ts";
 import { BelayError, usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import type { Settings } from "../base/config/settings.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
@@ -43,7 +44,8 @@ export async function readNew(
     ...(await readChange(home, driver, { ...input, model: undefined })),
     ...(await chooseModel(driver, input.model ?? preset.model)),
   };
-  if (input.draft && !picked) throw usageError("INVALID_INPUT", "A draft is a copy of a folder.", "Pick one.");
+  if (input.draft && !picked)
+    throw usageError("INVALID_INPUT", say("conversations.draftNeedsFolder"), say("conversations.pickFolder"));
   if (presetId !== undefined) {
     const { name = presetId, instructions = "", skills } = preset;
     extra.assistant = { id: presetId, name, instructions, skills };
@@ -82,11 +84,14 @@ function findAssistant(settings: Settings, typed: string): [string, Assistant] {
     [...assistants].find(([id, { name }]) => namesAssistant(typed, { id, name }));
   if (found) return found;
 
-  const hint = assistants.size > 0 ? `Use one of: ${[...assistants.keys()].join(", ")}.` : "Add one in the settings.";
+  const hint =
+    assistants.size > 0
+      ? say("agents.useOneOf", { choices: [...assistants.keys()].join(", ") })
+      : say("conversations.addAssistant");
   throw new BelayError({
     layer: "usage",
     code: "NO_SUCH_ASSISTANT",
-    message: `There is no assistant "${typed}".`,
+    message: say("conversations.noAssistant", { id: typed }),
     hint,
   });
 }
@@ -107,14 +112,14 @@ export async function acceptMessage(
   const { uploads } = conversationFolders(home, conversationId);
   for (const file of wanted.files ?? []) {
     const isUpload = isWithin(uploads, realPath(file)) && (await stat(file).catch(() => undefined))?.isFile();
-    const message = `${file} is not an upload of this conversation.`;
-    if (!isUpload) throw usageError("INVALID_INPUT", message, "Attach the file again.");
+    const message = say("conversations.notAnUpload", { path: file });
+    if (!isUpload) throw usageError("INVALID_INPUT", message, say("conversations.attachAgain"));
   }
 
   const folders = await resolveAttachedFolders(home, wanted.folders ?? []);
   if (new Set([...attached, ...folders]).size > MAX_ATTACHED_FOLDERS) {
-    const message = `A conversation can have ${MAX_ATTACHED_FOLDERS} attached folders.`;
-    throw usageError("INVALID_INPUT", message, "Remove one first.");
+    const message = say("conversations.tooManyFolders", { limit: MAX_ATTACHED_FOLDERS });
+    throw usageError("INVALID_INPUT", message, say("conversations.removeOne"));
   }
 
   const files = wanted.files?.length ? [...new Set(wanted.files)] : undefined;

@@ -14,6 +14,7 @@ import type {
 import { conflict, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { goAhead, modeAfterPlan } from "../../protocol/plan-mode.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
@@ -165,14 +166,13 @@ export function createConversations(parts: ConversationParts): Conversations {
     ) {
       const before = store.conversation(id).extra;
       const becomesDraft = approval.draft && !before.draft;
-      if (becomesDraft && before.ownWorkspace)
-        throw usageError("INVALID_INPUT", "A draft is a copy of a folder, and this conversation has none.");
+      if (becomesDraft && before.ownWorkspace) throw usageError("INVALID_INPUT", say("conversations.noFolderForDraft"));
       const asDraft = becomesDraft ? await (await places.drafts()).begin(id, before) : undefined;
 
       return runner.begin(id, undefined, () => {
         const conversation = store.conversation(id);
         const { extra, state } = conversation;
-        if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict("There is no plan to approve.");
+        if (extra.sessionMode !== "plan" || state.turn === 0) throw conflict(say("conversations.noPlan"));
 
         store.append(
           { conversationId: id },
@@ -185,8 +185,8 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     rejectAnswer(id, problem, window) {
       return runner.begin(id, undefined, () => {
-        if (store.conversation(id).state.lastOutcome !== "finished") throw conflict("There is no answer to reject.");
-        const forPerson = `The answer cannot be used, so the agent is asked again: ${problem}`;
+        if (store.conversation(id).state.lastOutcome !== "finished") throw conflict(say("conversations.noAnswer"));
+        const forPerson = say("conversations.askedAgain", { problem });
         const forModel = `A program could not use your answer: ${problem}. Repeat no work. Reply again, in the form that was asked for.`;
         return { kind: "continue", woken: { forPerson, forModel }, window };
       });
@@ -195,7 +195,7 @@ export function createConversations(parts: ConversationParts): Conversations {
     compact(id, instructions, window) {
       return runner.begin(id, undefined, () => {
         requireAbility(driverOf(id), "compact");
-        if (store.conversation(id).state.turn === 0) throw conflict("There is nothing to compact yet.");
+        if (store.conversation(id).state.turn === 0) throw conflict(say("conversations.nothingToCompact"));
         return { kind: "compact", instructions, window };
       });
     },

@@ -3,6 +3,7 @@ import { toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import { type Job, statusOf } from "../../protocol/jobs.ts";
 import type { Alert } from "../../protocol/messages.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { conversationFolders, type Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
 import { announceAlert } from "../run/alerts.ts";
@@ -89,8 +90,9 @@ export async function wakeConversations(runner: Runner, { store, settings, calle
     await callers.recall(id);
     if (!store.jobs.untold(id).some((untold) => untold.id === job.id)) continue;
 
-    const last = left === 1 ? " No other job will wake it until you send a message." : "";
-    const woken = { forPerson: `Background ${job.id} ${statusOf(job)}, so the agent goes on.${last}`, forModel: WOKEN };
+    const last = left === 1 ? say("conversations.lastWake") : "";
+    const forPerson = say("conversations.woken", { id: job.id, ending: statusOf(job), last });
+    const woken = { forPerson, forModel: WOKEN };
     const rights = store.runs.ofTurn(id, store.conversation(id).state.turn).at(-1)?.rights;
     await runner
       .begin(id, undefined, () => ({ kind: "continue", woken, rights }))

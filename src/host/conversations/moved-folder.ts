@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { relative } from "node:path";
 import { conflict } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { movePaths } from "../base/paths.ts";
 import { enclosingWorkTree } from "../sandbox/boundary/folders.ts";
 import { followMovedFolder } from "../store/relocation.ts";
@@ -18,7 +19,7 @@ export function followFolder(
     const conversation = store.conversation(id);
     const { workspace: old, ownWorkspace, attachedDirs, workTree } = conversation.extra;
     if (workspace === old) return;
-    if (ownWorkspace) throw conflict("This conversation works in a folder of its own, which moves with Belay's home.");
+    if (ownWorkspace) throw conflict(say("conversations.ownFolderMoves"));
 
     // The repository round it has come along if the old one is gone, or the folder has the same place in the new one.
     const top = workTree && enclosingWorkTree(home, workspace);

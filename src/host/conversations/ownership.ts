@@ -2,6 +2,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { usageError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Home } from "../base/home.ts";
 import { type Lock, tryLock } from "../base/locks.ts";
 import type { Store } from "../store/store.ts";
@@ -51,8 +52,8 @@ export class Ownership {
     const owner = this.#store.owners.get(id);
     if (!owner || !this.#isLivingOther(owner)) return;
 
-    const message = `Another Belay process (pid ${Number.parseInt(owner, 10)}) is working in this conversation.`;
-    throw usageError("BUSY", message, "Answer or stop it there, or wait until it has finished.");
+    const message = say("conversations.otherProcess", { pid: Number.parseInt(owner, 10) });
+    throw usageError("BUSY", message, say("conversations.answerThere"));
   }
 
   /** Conversations owned by a dead process, or by this one, which knows best whether it is still at work in them. */

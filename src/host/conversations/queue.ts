@@ -1,6 +1,7 @@
 import type { ConversationState, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { nextInQueue } from "../../protocol/reducer/conversation.ts";
 import { requireAbility } from "../agents/driver.ts";
 import type { Store } from "../store/store.ts";
@@ -18,12 +19,12 @@ export function nextQueued(state: ConversationState): RunRequest | undefined {
 
 /** Throws unless the message fits beside the others. */
 export function checkRoom(others: QueuedMessage[], message: QueuedMessage): void {
-  if (others.length >= MAX_QUEUED) throw conflict(`${MAX_QUEUED} messages are queued already.`);
+  if (others.length >= MAX_QUEUED) throw conflict(say("conversations.queueFull", { limit: MAX_QUEUED }));
 
   const parts = [...others, message].flatMap(({ text, files = [], folders = [] }) => [text, ...files, ...folders]);
   if (parts.reduce((sum, part) => sum + part.length, 0) > MAX_QUEUED_CHARS) {
     const limit = MAX_QUEUED_CHARS.toLocaleString("en");
-    throw conflict(`The queued messages may have ${limit} characters in all. Send this one when the turn has ended.`);
+    throw conflict(say("conversations.queueTooLong", { limit }));
   }
 }
 
@@ -71,6 +72,6 @@ export function sendQueued({ store, runner }: ConversationParts, id: Conversatio
 function findQueued(store: Store, id: ConversationId, queuedId: string): { message: QueuedMessage; index: number } {
   const { queue } = store.conversation(id).state;
   const message = queue.find((queued) => queued.id === queuedId);
-  if (!message) throw notFound("That message is no longer queued.");
+  if (!message) throw notFound(say("conversations.notQueued"));
   return { message, index: queue.indexOf(message) };
 }

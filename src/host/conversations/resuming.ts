@@ -4,6 +4,7 @@ import { conflict, type Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Job } from "../../protocol/jobs.ts";
 import type { Approval, Lapse } from "../../protocol/permission.ts";
+import { say, textIn, worded } from "../../protocol/phrases/say.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { AnsweredCard } from "../broker/authorizer.ts";
 import { type Ending, HOST_DIED } from "../run/handle.ts";
@@ -26,14 +27,14 @@ const OUTAGE_CODES = ["RATE_LIMIT", "SERVER", "TIMEOUT", "TRANSPORT"];
 const FIRST_OUTAGE_WAIT_MS = 30_000;
 const LONGEST_OUTAGE_WAIT_MS = 30 * 60_000;
 
-const CRASHES: Failure = {
+const CRASHES: Failure = worded({
   layer: "recovery",
   code: "KEEPS_CRASHING",
-  message: `Belay crashed ${MOST_CRASHES_IN_A_ROW} times in a row during this turn, so it does not go on by itself.`,
-  hint: HOST_DIED.hint,
-};
+  message: say("conversations.keepsCrashing", { limit: MOST_CRASHES_IN_A_ROW }),
+  hint: textIn(HOST_DIED, "hint"),
+});
 
-const STILL_WAITS: Failure = { ...HOST_DIED, hint: "It goes on once you have answered. Nothing that ran is repeated." };
+const STILL_WAITS: Failure = worded({ ...HOST_DIED, hint: say("conversations.goesOnWhenAnswered") });
 
 /** How a run ends, and when a server is to go on with its conversation. */
 export type Closing = Ending & { resumesAt?: number };
@@ -92,7 +93,7 @@ export function nextStep(store: Store, id: ConversationId): RunRequest {
 
   const queued = nextQueued(state);
   if (queued) return queued;
-  throw conflict("The last turn finished, so there is nothing to continue. Send a message.");
+  throw conflict(say("conversations.nothingToContinue"));
 }
 
 export function cancelResume(store: Store, id: ConversationId, lapse?: Lapse): void {
@@ -182,7 +183,7 @@ function afterFailure(store: Store, run: Run, failure: Failure, config: Config["
   const resumesAt = failure.retryAt ?? Date.now() + waitMs;
   if (config.outageHours === 0 || resumesAt > since + config.outageHours * 3_600_000) return failed;
 
-  return { outcome: "paused", failure: { ...failure, hint: undefined, retryAt: resumesAt }, resumesAt };
+  return { outcome: "paused", failure: worded({ ...failure, hint: undefined, retryAt: resumesAt }), resumesAt };
 }
 
 /** Zero if the end of this job cannot wake its turn. One that was stopped, paused or failed waits for the person. */

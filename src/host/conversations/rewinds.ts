@@ -10,6 +10,7 @@ import type { Conversation, Rewind } from "../../protocol/conversations.ts";
 import type { EventBody } from "../../protocol/events.ts";
 import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../protocol/ids.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { requireAbility } from "../agents/driver.ts";
 import { currentView } from "../base/view.ts";
 import type { Reversal } from "../broker/checkpoints/checkpoints.ts";
@@ -74,8 +75,10 @@ export class Rewinds {
       const plan = await checkpoints.plan(id, drawBoundary(home, conversation), reversal);
       const { workspace } = conversation.extra;
       const copied = describeGaps(isCopied ? [{ path: workspace, cause: "copied" }] : [], workspace);
-      const why = "This background job is still running, and may change files again. A rewind does not stop it.";
-      const running = jobs.list(id).flatMap((job) => (job.status === "running" ? [{ subject: job.command, why }] : []));
+      const why = say("changes.jobRunning");
+      const running = jobs
+        .list(id)
+        .flatMap((job) => (job.status === "running" ? [worded({ subject: job.command, why })] : []));
       return { ...plan, uncovered: [...running, ...copied, ...plan.uncovered], ...turns, text, asOf };
     });
   }
@@ -88,7 +91,7 @@ export class Rewinds {
     return this.#amongFiles(id, async () => {
       const conversation = store.conversation(id);
       if (asOf !== undefined && asOf !== conversation.state.lastMessageId) {
-        throw conflict("The conversation has changed since the preview, so nothing was rewound.", "Preview it again.");
+        throw conflict(say("changes.conversationChanged"), say("changes.previewAgain"));
       }
 
       const { rewind, reversal, destination, kind, text: asked } = this.#findTarget(conversation, goal);
@@ -149,12 +152,14 @@ export class Rewinds {
     const { lastRewind, lastMessageId, lastOutcome, turn } = state;
     const rewinds = readRewinds(store, id);
     const past = goal.id === undefined ? latestUndoable(rewinds) : rewinds.find((one) => one.id === goal.id);
-    if (!past) throw goal.id ? notFound(`There is no rewind ${goal.id}.`) : conflict("There is no rewind to undo.");
+    if (!past)
+      throw goal.id ? notFound(say("changes.noRewind", { id: goal.id })) : conflict(say("changes.nothingToUndo"));
 
     const moved = past.unfinished ? "files" : past.what;
     const wanted = goal.what ?? (past.undone ? "files" : "both");
     const what = wanted === "both" ? moved : wanted;
-    if (moved !== "both" && moved !== what) throw conflict(`That rewind changed only the ${moved}.`);
+    if (moved !== "both" && moved !== what)
+      throw conflict(say(moved === "files" ? "changes.onlyFiles" : "changes.onlyConversation"));
 
     const from = { lastMessageId, lastOutcome, turn, agentPosition: runtimes.driver(type).history.position(id) };
     const goesOn = lastRewind?.unfinished && lastRewind.undoes === past.id && what !== "conversation";
@@ -183,8 +188,7 @@ export class Rewinds {
     const { lastRewind, lastMessageId, lastOutcome } = state;
     const { turn } = goal;
     const only = goal.only || undefined;
-    if (only && goal.what !== "files")
-      throw conflict("Of one turn alone, only the changes to files can be taken back.");
+    if (only && goal.what !== "files") throw conflict(say("changes.oneTurnOnlyFiles"));
     const driver = runtimes.driver(type);
     // An agent that keeps its own history cannot go back in it, so its files are all that there is to rewind.
     const what = goal.what === "both" && !driver.info.abilities.includes("branch") ? "files" : goal.what;
@@ -193,8 +197,7 @@ export class Rewinds {
     const runs = store.runs.ofTurn(id, turn);
     const [first] = runs;
     const asked = first && store.messages.get(first.askedIn);
-    if (!first || asked?.type !== "text")
-      throw notFound(`There is no turn ${turn}: the conversation has ${state.turn}.`);
+    if (!first || asked?.type !== "text") throw notFound(say("changes.noTurn", { turn, count: state.turn }));
 
     const from = { lastMessageId, lastOutcome, turn: state.turn, agentPosition: driver.history.position(id) };
     const ended = store.events

@@ -1,6 +1,7 @@
 import type { QueuedMessage, Rights, Run } from "../../protocol/conversations.ts";
 import { conflict, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import { KeyedLock } from "../base/locks.ts";
@@ -29,7 +30,7 @@ import {
 import { type OpenRun, openRun, perform, type RunRequest, refuseIfSubagent, reopenRun } from "./runs.ts";
 import type { Runtimes } from "./runtimes.ts";
 
-const RUNNING = "The conversation is running. Stop it, or wait until it has finished.";
+const RUNNING = say("conversations.stopOrWait");
 
 /** A run that cannot sleep after all is closed as interrupted, and goes on as after a restart. */
 const LEAVING: Ending = { outcome: "interrupted", failure: HOST_DIED, leavesWait: true };
@@ -175,7 +176,7 @@ export class Runner {
   /** Does work that no run may overlap, in this process or another. */
   exclusively<Result>(id: ConversationId, work: () => Result | Promise<Result>): Promise<Result> {
     return this.#lock.run(id, async () => {
-      if (this.#isRunning(id)) throw conflict("The conversation is running. Stop it first.");
+      if (this.#isRunning(id)) throw conflict(say("conversations.stopFirst"));
       return this.#owning(id, work);
     });
   }
@@ -308,7 +309,7 @@ export class Runner {
   /** The claim commits with the start, unless an earlier owner has left a run to be closed in between. */
   async #claimAndStart(id: ConversationId, prepare: () => RunRequest): Promise<void> {
     const { store, ownership } = this.#parts;
-    if (this.#isShuttingDown) throw conflict("Belay is shutting down.");
+    if (this.#isShuttingDown) throw conflict(say("conversations.shuttingDown"));
 
     const run = store.transaction(() => {
       ownership.claim(id);

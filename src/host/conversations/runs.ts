@@ -1,6 +1,7 @@
 import type { Conversation, QueuedMessage, Rights, Run, RunKind } from "../../protocol/conversations.ts";
 import { type Failure, toFailure, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { type AgentRuntime, type AgentTask, promptText } from "../agents/driver.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { titleFrom, UNTITLED } from "../base/title.ts";
@@ -49,8 +50,8 @@ const RUN_KINDS: Record<RunRequest["kind"], RunKind> = {
 /** For whatever a person would do to a conversation, beyond reading and stopping it. */
 export function refuseIfSubagent({ extra: { parent } }: Conversation): void {
   if (!parent) return;
-  const hint = `Do that in the conversation that started it, ${parent.id}.`;
-  throw usageError("NOT_SUPPORTED", "This is a subagent, which only its parent directs.", hint);
+  const hint = say("conversations.useParent", { id: parent.id });
+  throw usageError("NOT_SUPPORTED", say("conversations.isSubagent"), hint);
 }
 
 /** Records the start of a run. One with a message or a command of the person's begins a turn. Call it in a transaction. */
@@ -168,12 +169,12 @@ async function doTask(
   if (workTree && workTree !== extra.workTree) {
     const attachedDirs = [...new Set([...(extra.attachedDirs ?? []), workTree])];
     run.emit({ type: "conversation.changed", extra: { workTree, attachedDirs } });
-    run.notice("info", `The agent can work in the whole repository ${workTree}, since git changes all of it at once.`);
+    run.notice("info", say("conversations.wholeRepository", { workTree }));
   }
 
   if (task.kind === "message" || task.kind === "shell") {
     for (const folder of extra.attachedDirs?.filter((path) => !isStillThere(path)) ?? []) {
-      run.notice("warning", `The attached folder ${folder} is no longer there, so the agent goes on without it.`);
+      run.notice("warning", say("conversations.attachedFolderGone", { folder }));
     }
   }
 

@@ -4,6 +4,7 @@ import { MAX_UPLOAD_BYTES } from "../../protocol/conversations.ts";
 import { type BelayError, conflict, notFound, usageError } from "../../protocol/failure.ts";
 import type { Upload } from "../../protocol/files.ts";
 import { ConversationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { type ConversationFolders, conversationFolders, type Home } from "../base/home.ts";
 import type { Store } from "../store/store.ts";
 import { codeOf } from "../tools/files/names.ts";
@@ -57,11 +58,11 @@ export class Uploads {
   /** Refused once a message has it. */
   async remove(id: ConversationId, path: string): Promise<void> {
     const isUpload = resolve(path) === path && dirname(path) === conversationFolders(this.#home, id).uploads;
-    if (!isUpload || path.includes("\0")) throw notFound(`${path} is not an upload of this conversation.`);
+    if (!isUpload || path.includes("\0")) throw notFound(say("conversations.notAnUpload", { path }));
 
     const queued = this.#store.conversations.get(id)?.state.queue.some(({ files }) => files?.includes(path));
     if (queued || this.#store.messages.attaches(id, path))
-      throw conflict(`${basename(path)} belongs to a message, so it stays.`);
+      throw conflict(say("conversations.uploadInUse", { path: basename(path) }));
     await rm(path, { force: true });
   }
 
@@ -96,8 +97,8 @@ async function* withinLimit(stream: AsyncIterable<Uint8Array>, name: string): As
 }
 
 function tooLarge(name: string): BelayError {
-  const message = `${name} is too large: an upload must be under ${MAX_UPLOAD_BYTES / 2 ** 20} MiB.`;
-  return usageError("TOO_LARGE", message, "Attach its folder instead.");
+  const message = say("conversations.uploadTooLarge", { name, limit: MAX_UPLOAD_BYTES / 2 ** 20 });
+  return usageError("TOO_LARGE", message, say("conversations.attachFolder"));
 }
 
 /** Makes an empty file under a harmless form of `wanted` that nothing else in the folder has. Returns its path. */

@@ -1,3 +1,5 @@
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { RouteConfig, Account as VariableAccount } from "../../protocol/route-config.ts";
 import type { StoredRoute } from "../base/config/credentials.ts";
 import { hideKey } from "../base/redact.ts";
@@ -46,10 +48,10 @@ export function listAccounts(
 }
 
 /** Completes "The key …" when it must not be sent. */
-export function findKeyFault(key: string): string | undefined {
-  if (!/^[\x20-\x7e]+$/.test(key)) return "has a line break or a character that no key has";
+export function findKeyFault(key: string): Text | undefined {
+  if (!/^[\x20-\x7e]+$/.test(key)) return say("models.keyBadCharacter");
   // Pi's adapter would present itself as another program for one of these.
-  if (key.includes("sk-ant-oat")) return "is a subscription's sign-in token, not an API key";
+  if (key.includes("sk-ant-oat")) return say("models.keyIsSignIn");
   return undefined;
 }
 

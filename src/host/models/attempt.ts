@@ -10,6 +10,7 @@ import type {
 } from "@earendil-works/pi-ai";
 import { estimateContextTokens } from "@earendil-works/pi-ai/utils/estimate";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
+import { mapText, say, textIn, worded } from "../../protocol/phrases/say.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { ApiName } from "../../protocol/route-config.ts";
 import type { Cause } from "../../protocol/usage.ts";
@@ -134,7 +135,10 @@ async function sendOnce(attempt: Attempt): Promise<Outcome> {
 
   const message = await streamReply({ ...attempt, model: tailorModel(attempt), onOutput }, exchange).catch((error) => {
     const failure = toFailure(error);
-    unforeseen = { ...failure, message: quoteSafely(failure.message, account) };
+    unforeseen = worded({
+      ...failure,
+      message: mapText(textIn(failure, "message"), (words) => quoteSafely(words, account)),
+    });
     return emptyReply(model, "error");
   });
   const durationMs = elapsedMs();
@@ -234,7 +238,10 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
   const silentSeconds = idleSecondsOf(route);
   const idle = setTimeout(() => (mayThinkUnseen() ? idle.refresh() : end({ silentSeconds })), silentSeconds * 1000);
   const { longestReplySeconds } = policy;
-  const overdue = setTimeout(() => end({ overrun: `${longestReplySeconds} seconds` }), longestReplySeconds * 1000);
+  const overdue = setTimeout(
+    () => end({ overrun: say("models.seconds", { seconds: longestReplySeconds }) }),
+    longestReplySeconds * 1000,
+  );
 
   const isChat = model.api === "openai-completions";
   const tags = new ThinkTags(route.config.compat?.thinkTags ?? isChat, (...delta) => listener.onDelta(...delta));
@@ -253,7 +260,7 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
     );
     const level = request.reasoning ?? "off";
     const isLevelRefused = adjustments.refusedLevels?.includes(level);
-    if (isLevelRefused) notices.push(`The provider refused the thinking level "${level}", so the model uses its own.`);
+    if (isLevelRefused) notices.push(say("models.thinkingRefused", { level }));
 
     const limits = fitReply(attempt);
     const stream = adapter.streamSimple({ ...model, ...limits }, { messages } as TranscriptContext, {
@@ -287,9 +294,10 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
       if (event.type === "text_delta") tags.push("text", event.contentIndex, event.delta);
       if (event.type === "thinking_delta") tags.push("thinking", event.contentIndex, event.delta);
 
-      if (event.contentIndex >= MOST_REPLY_PARTS) end({ overrun: `${MOST_REPLY_PARTS} tool calls and other parts` });
+      if (event.contentIndex >= MOST_REPLY_PARTS) end({ overrun: say("models.parts", { limit: MOST_REPLY_PARTS }) });
       characters += "delta" in event ? event.delta.length : 0;
-      if (characters > LONGEST_REPLY_CHARACTERS) end({ overrun: `${LONGEST_REPLY_CHARACTERS} characters` });
+      if (characters > LONGEST_REPLY_CHARACTERS)
+        end({ overrun: say("models.characters", { characters: LONGEST_REPLY_CHARACTERS }) });
     }
 
     if (mayBeCut) listener.onNotice(mayCutSilently(route));

@@ -1,5 +1,6 @@
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { formatPrice } from "../../protocol/prices.ts";
 import { totalTokens } from "../../protocol/reducer/usage.ts";
 import type { Budgets, BudgetUse, Renewal } from "../../protocol/usage.ts";
@@ -71,22 +72,22 @@ function isSpent({ used, budget }: BudgetUse): boolean {
 }
 
 function describeSpent({ scope, unit, budget, used, renewedAt }: BudgetUse): Failure {
-  const who = scope === "day" ? "Today's conversations have" : "This conversation has";
+  const who = scope === "day" ? say("models.todayHas") : say("models.conversationHas");
   const figures =
     unit === "dollars"
-      ? `${formatDollars(used)} of a budget of ${formatPrice(budget)}`
-      : `${used.toLocaleString("en")} tokens of a budget of ${budget.toLocaleString("en")}`;
-  return {
+      ? say("models.dollarsOf", { used: formatDollars(used), budget: formatPrice(budget) })
+      : say("models.tokensOf", { used: used.toLocaleString("en"), budget: budget.toLocaleString("en") });
+  return worded({
     layer: "usage",
     code: "BUDGET_SPENT",
-    message: `${who} used ${figures}${renewedAt > 0 ? " since you allowed as much again" : ""}.`,
-    hint: "Allow as much again, or raise the budget on the Usage page or in config.json.",
-  };
+    message: say("models.budgetSpent", { who, figures, since: renewedAt > 0 ? say("models.sinceRenewed") : "" }),
+    hint: say("models.renewBudget"),
+  });
 }
 
-const UNPRICED: Failure = {
+const UNPRICED: Failure = worded({
   layer: "usage",
   code: "BUDGET_UNPRICED",
-  message: "This conversation uses a model with no price, which the budget in dollars cannot count.",
-  hint: 'Give the model a "cost" in the settings, or go on without counting it.',
-};
+  message: say("models.unpriced"),
+  hint: say("models.givePrice"),
+});

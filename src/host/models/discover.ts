@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { BelayError } from "../../protocol/failure.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { ModelConfig } from "../../protocol/route-config.ts";
 import type { Account } from "./accounts.ts";
 import { adapterAddress } from "./definitions.ts";
@@ -117,7 +118,7 @@ function ask<Value>(network: Network, address: ServerAddress, url: string, schem
     api === "anthropic-messages"
       ? { "x-api-key": account?.key ?? "", "anthropic-version": "2023-06-01" }
       : { authorization: `Bearer ${account?.key}` };
-  return fetchListing(network, { name: "The server", baseUrl, account }, url, auth, schema);
+  return fetchListing(network, { name: say("models.theServer"), baseUrl, account }, url, auth, schema);
 }
 
 /** Throws a `BelayError` unless a list of that shape comes in time. */
@@ -136,8 +137,8 @@ export async function fetchListing<Value>(
     .catch(() => undefined);
 
   if (signal.aborted) {
-    const message = `${peer.baseUrl} did not list its models within ${LIMIT_SECONDS} seconds.`;
-    throw new BelayError({ layer: "provider", code: "TIMEOUT", message, hint: "Check the address." });
+    const message = say("models.listTooSlow", { baseUrl: peer.baseUrl, limit: LIMIT_SECONDS });
+    throw new BelayError({ layer: "provider", code: "TIMEOUT", message, hint: say("models.checkAddress") });
   }
 
   const isOk = exchange.status !== undefined && exchange.status < 300;
@@ -145,6 +146,6 @@ export async function fetchListing<Value>(
   if (isOk && listing.success) return listing.data;
   if (!isOk || Refusal.safeParse(body).success) throw new BelayError(explainFailure(peer, exchange, ""));
 
-  const hint = "Check the address, or type the model's name yourself.";
-  throw new BelayError({ layer: "provider", code: "SERVER", message: `${url} is not a list of models.`, hint });
+  const hint = say("models.checkAddressOrType");
+  throw new BelayError({ layer: "provider", code: "SERVER", message: say("models.notAList", { url }), hint });
 }

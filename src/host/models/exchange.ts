@@ -1,4 +1,5 @@
 import { ReadableStream } from "node:stream/web";
+import type { Text } from "../../protocol/phrases/fill.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Network } from "./network.ts";
 
@@ -25,7 +26,7 @@ export interface Exchange {
   /** The limit on silence, if it ended the attempt. */
   silentSeconds?: number;
   /** The limit on a reply's size or duration, in words, if it ended the attempt. */
-  overrun?: string;
+  overrun?: Text;
 }
 
 export function requestIdOf({ headers }: Exchange): string | undefined {

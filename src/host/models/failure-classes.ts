@@ -1,4 +1,6 @@
 import { getOverflowPatterns } from "@earendil-works/pi-ai/utils/overflow";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Complaint } from "./complaints.ts";
 
 export type FailureClass =
@@ -23,7 +25,7 @@ export interface Rule {
   words?: RegExp;
   when?: (complaint: Complaint) => boolean;
   /** In place of its class's. */
-  hint?: string;
+  hint?: Text;
 }
 
 /** A limit that lifts within this time is a limit on rate, whatever it is called. */
@@ -126,7 +128,7 @@ export const RULES: Rule[] = [
   {
     is: "INVALID_REQUEST",
     words: /requires more system memory/i,
-    hint: "Pick a smaller model, or give this one a smaller contextWindow.",
+    hint: say("models.pickSmaller"),
   },
   // llama.cpp says this, with a 500, when its memory for all requests together is full.
   { is: "CONTEXT_WINDOW_EXCEEDED", words: /context size has been exceeded/i },
@@ -134,7 +136,7 @@ export const RULES: Rule[] = [
   {
     is: "INVALID_REQUEST",
     words: /does not support tools|no endpoints found that support tool|requires --(jinja|enable-auto-tool-choice)/i,
-    hint: "Pick a model that can call tools, or start the server with tool calls turned on.",
+    hint: say("models.needsTools"),
   },
   // llama.cpp and Ollama give a 500 for images and conversations that they will never take.
   {

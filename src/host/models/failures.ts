@@ -1,5 +1,7 @@
 import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { mapText, say, worded } from "../../protocol/phrases/say.ts";
 import { hideKey } from "../base/redact.ts";
 import { type Account, STORED, showVariable } from "./accounts.ts";
 import { type Complaint, readComplaint } from "./complaints.ts";
@@ -11,26 +13,26 @@ const LONGEST_QUOTE = 500;
 
 /** Who was asked. */
 export interface Peer {
-  name: string;
+  name: Text;
   baseUrl: string;
   account?: Account;
 }
 
-const EXPLANATIONS: Record<FailureClass, { what: string; hint: string }> = {
-  BLOCKED: { what: "refused this client or this content", hint: "Reword the message, or pick another route." },
-  AUTH: { what: "refused access", hint: "Add a key for this route." },
-  QUOTA: { what: "says that the quota or balance is spent", hint: "Top up the account, or pick another route." },
-  RATE_LIMIT: { what: "is limiting requests", hint: "Wait a moment, then try again." },
+const EXPLANATIONS: Record<FailureClass, { what: Text; hint: Text }> = {
+  BLOCKED: { what: say("models.blocked"), hint: say("models.reword") },
+  AUTH: { what: say("models.refusedAccess"), hint: say("models.addKey") },
+  QUOTA: { what: say("models.quota"), hint: say("models.topUp") },
+  RATE_LIMIT: { what: say("models.limiting"), hint: say("models.waitAMoment") },
   CONTEXT_WINDOW_EXCEEDED: {
-    what: "says that the conversation is too long for the model",
-    hint: "Start a new conversation, or pick a model with a larger context.",
+    what: say("models.tooLong"),
+    hint: say("models.startAnew"),
   },
-  INVALID_REQUEST: { what: "rejected the request", hint: "Check the route's address, API and model name." },
-  SERVER: { what: "failed", hint: "Try again in a moment." },
-  TIMEOUT: { what: "timed out", hint: "Try again. For a slow model, raise the route's idleTimeoutSeconds." },
-  TRANSPORT: { what: "broke off its reply", hint: "Try again." },
-  EMPTY_RESPONSE: { what: "sent an empty reply", hint: "Try again, or pick another model." },
-  ENDLESS_REPLY: { what: "did not end its reply", hint: "Ask for less at a time, or pick another model." },
+  INVALID_REQUEST: { what: say("models.rejected"), hint: say("models.checkRoute") },
+  SERVER: { what: say("models.failed"), hint: say("models.tryInAMoment") },
+  TIMEOUT: { what: say("models.timedOut"), hint: say("models.raiseTimeout") },
+  TRANSPORT: { what: say("models.brokeOff"), hint: say("system.tryAgain") },
+  EMPTY_RESPONSE: { what: say("models.emptyReply"), hint: say("models.tryOrPick") },
+  ENDLESS_REPLY: { what: say("models.endless"), hint: say("models.askForLess") },
 };
 
 /** `reported` is the adapter's account, which is used where the wire shows nothing. */
@@ -44,35 +46,41 @@ export function explainFailure(peer: Peer, exchange: Exchange, reported: string,
 
   const rule = findRule(complaint);
   let { what, hint } = { ...EXPLANATIONS[code], ...(rule?.is === code && rule.hint && { hint: rule.hint }) };
-  let words = complaint.words;
+  let words: Text = complaint.words;
   if (exchange.overrun) {
-    words = `it went on past ${exchange.overrun}`;
+    words = say("models.wentPast", { overrun: exchange.overrun });
   } else if (silentSeconds && !isRefusal) {
-    words = `nothing came for ${silentSeconds} seconds`;
+    words = say("models.silent", { seconds: silentSeconds });
   } else if (code === "TRANSPORT" && status === undefined) {
-    what = `could not be reached at ${peer.baseUrl}`;
+    what = say("models.unreachable", { baseUrl: peer.baseUrl });
     words = error ? rootCause(error) : reported;
-    hint = "Check that the server is running, and the address and any proxy.";
+    hint = say("models.checkServer");
   } else if (code === "AUTH" && peer.account) {
     const { source, label } = peer.account;
-    hint = `Check the key ${source === STORED ? `of the account ${label}, in ${STORED}` : `in ${showVariable(source)}`}.`;
+    hint = say("models.checkKey", {
+      where:
+        source === STORED
+          ? say("models.ofAccount", { label, file: STORED })
+          : say("models.inVariable", { source: showVariable(source) }),
+    });
   } else if (code === "TRANSPORT" && /without finish_reason/.test(words)) {
-    hint = 'Try again. If this server never sends one, give the route "compat": { "supportsFinishReason": false }.';
+    hint = say("models.noFinishReason");
   } else if (isRefusal && exchange.headers.location) {
-    words = `it redirects to ${exchange.headers.location}`;
+    words = say("models.redirects", { location: exchange.headers.location });
   }
 
   const quote = (text: string): string => quoteSafely(text, peer.account);
-  const said = quote(words).replace(/[.。]$/, "");
+  const said = mapText(words, (part) => quote(part).replace(/[.。]$/, ""));
+  const facts = { name: peer.name, what, status: isRefusal ? say("models.status", { status }) : "" };
   const requestId = requestIdOf(exchange) ?? complaint.requestId;
-  return {
+  return worded({
     layer: "provider",
     code,
-    message: `${peer.name} ${what}${isRefusal ? ` (HTTP ${status})` : ""}${said && `: ${said}`}.`,
+    message: said ? say("models.failureSaying", { ...facts, said }) : say("models.failure", facts),
     hint,
     status: isRefusal ? status : undefined,
     requestId: requestId && quote(requestId),
-  };
+  });
 }
 
 function classify({ status, error, silentSeconds }: Exchange, complaint: Complaint): FailureClass {

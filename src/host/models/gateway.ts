@@ -3,6 +3,7 @@ import type { Api, Model } from "@earendil-works/pi-ai";
 import { z } from "zod";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
 import type { FoundModel } from "../../protocol/models.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
 import type { Account } from "./accounts.ts";
 import { DEFAULT_API, detailsOf, unknownModel, withDetails } from "./definitions.ts";
@@ -54,7 +55,7 @@ export async function fetchCatalogue(
   account: Account | undefined,
 ): Promise<GatewayModel[]> {
   const baseUrl = account?.endpoint ?? routeAddress;
-  const peer = { name: "The gateway", baseUrl, account };
+  const peer = { name: say("models.theGateway"), baseUrl, account };
   const auth = { authorization: `Bearer ${account?.key}` };
   const { data } = await fetchListing(network, peer, `${gatewayRoot(baseUrl)}/v3/config`, auth, Reply);
 

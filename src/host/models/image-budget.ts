@@ -1,4 +1,6 @@
 import type { Api, ImageContent, Message, Model, TextContent } from "@earendil-works/pi-ai";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { limitsOf } from "./vendors.ts";
 
 /** Of a request's bytes. The rest is for its text. */
@@ -10,7 +12,7 @@ const LARGE = "[An image was left out here, since it is larger than the provider
 interface Fitted {
   messages: Message[];
   /** For the person, if this is the first request to go without some image. */
-  notice?: string;
+  notice?: Text;
 }
 
 /**
@@ -63,8 +65,12 @@ export function fitImages(model: Model<Api>, messages: Message[]): Fitted {
   }
   makeRoom();
 
-  const most = `${limits.images} images and ${maxBytes / 1e6} MB of them, each up to ${limits.imageBytes / 1e6} MB`;
-  const notice = `${model.provider} takes ${most}, so the model goes on without ${standIns.size}, the oldest first.`;
+  const most = say("models.imageLimits", {
+    images: limits.images,
+    total: maxBytes / 1e6,
+    each: limits.imageBytes / 1e6,
+  });
+  const notice = say("models.imagesLeftOut", { provider: model.provider, most, count: standIns.size });
   return {
     messages: messages.map((message, index) => withStandIns(message, (block) => standIns.get(`${index} ${block}`))),
     notice: standIns.size > told ? notice : undefined,

@@ -1,6 +1,7 @@
 import type { Api, AssistantMessage, Message, Model, ThinkingLevel } from "@earendil-works/pi-ai";
 import type { ModelChoice } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
 import type { Retry } from "../../protocol/retries.ts";
 import type { Cost } from "../../protocol/route-config.ts";
 import type { Attempt } from "../../protocol/usage.ts";
@@ -56,7 +57,7 @@ export interface ReplyListener {
   /** From here on, this fallback model answers. What was streamed so far is void. */
   onFallback(model: ResolvedModel): void;
   /** Something that the person should know, such as a move to another account. A run shows the same text once. */
-  onNotice(text: string): void;
+  onNotice(text: Text): void;
 }
 
 export const UNHEARD: ReplyListener = { onDelta() {}, onAttempt() {}, onRetry() {}, onFallback() {}, onNotice() {} };

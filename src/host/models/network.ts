@@ -3,6 +3,7 @@ import { on } from "node:events";
 import type { LookupFunction } from "node:net";
 import type { Dispatcher } from "undici";
 import { messageOf } from "../../protocol/failure.ts";
+import { PhrasedError, say } from "../../protocol/phrases/say.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { readProxies } from "../sandbox/network/upstream.ts";
 
@@ -100,7 +101,7 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string, lookup?: 
       const { WebSocket, ping } = await loadUndici();
       const socket = new WebSocket(url, { dispatcher: await dispatcherFor(new URL(url)) });
       const broken = new AbortController();
-      socket.addEventListener("error", () => broken.abort(new Error("the connection broke")));
+      socket.addEventListener("error", () => broken.abort(new PhrasedError(say("models.connectionBroke"))));
 
       // After a sleep or a change of network, only silence shows that the other side is gone.
       let isAnswered = false;
@@ -108,7 +109,7 @@ export function openNetwork(env: NodeJS.ProcessEnv, userAgent: string, lookup?: 
       const onPong = (pong: unknown): unknown => (isAnswered ||= (pong as { websocket: unknown }).websocket === socket);
       subscribe(PONGS, onPong);
       const timer = setInterval(() => {
-        if (!isAnswered) return broken.abort(new Error("the connection went silent"));
+        if (!isAnswered) return broken.abort(new PhrasedError(say("models.connectionSilent")));
         isAnswered = false;
         ping(socket);
       }, PING_MS);

@@ -2,6 +2,8 @@ import type { Message, Tool } from "@earendil-works/pi-ai";
 import type { z } from "zod";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
 import type { ConnectionTest, FoundModel, ModelSearch, RouteAddress } from "../../protocol/models.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { ApiName, BaseUrl, type RouteConfig } from "../../protocol/route-config.ts";
 import { atField, invalidInput } from "../base/config/invalid-input.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
@@ -23,7 +25,7 @@ export type TypedAddress = Pick<RouteConfig, "api" | "baseUrl" | "preset"> & { k
 export function readAddress(input: RouteAddress): TypedAddress {
   const key = input.apiKey?.trim() || undefined;
   const fault = key && findKeyFault(key);
-  if (fault) throw atField("apiKey", badInput(`The key ${fault}.`, "Copy it again from the provider."));
+  if (fault) throw atField("apiKey", badInput(say("models.badKey", { fault }), say("models.copyKeyAgain")));
 
   const typed = input.baseUrl?.trim();
   return {
@@ -51,7 +53,7 @@ export function check<Value>(name: string, schema: z.ZodType<Value>, value: unkn
   throw invalidInput(result.error.issues.map((issue) => ({ ...issue, path: [name] })));
 }
 
-export function badInput(message: string, hint?: string): BelayError {
+export function badInput(message: Text, hint?: Text): BelayError {
   return new BelayError({ layer: "usage", code: "BAD_REQUEST", message, hint });
 }
 
@@ -66,7 +68,7 @@ export async function findModels({ routes, network }: ModelParts, search: ModelS
   const route = search.routeId === undefined ? undefined : await routes.get(search.routeId);
   const baseUrl = typed.baseUrl ?? route?.baseUrl;
   if (route?.provider && !typed.preset) return listCatalogue(route.id);
-  if (!baseUrl) throw badInput("The server's address is missing.", "It looks like http://127.0.0.1:11434/v1.");
+  if (!baseUrl) throw badInput(say("models.noAddress"), say("models.addressExample"));
 
   // A saved key goes only where it was meant for.
   const saved = isElsewhere(typed.baseUrl, route?.baseUrl ?? "") ? undefined : route?.accounts[0];
@@ -130,8 +132,8 @@ export async function testRoute(
     const { failure } = await requester.request(request, UNHEARD);
     if (!failure && !signal.aborted) parts.cooldowns.clear(id, account);
 
-    const message = `${route.name} did not answer within ${seconds} seconds.`;
-    const late: Failure = { layer: "provider", code: "TIMEOUT", message };
+    const message = say("models.testTooSlow", { name: route.name, seconds });
+    const late: Failure = worded({ layer: "provider", code: "TIMEOUT", message });
     return {
       account: account?.label,
       model: target.model.id,

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Api, AssistantMessage, Message, Model } from "@earendil-works/pi-ai";
 import { type Failure, toFailure } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, sentences, textIn, worded } from "../../protocol/phrases/say.ts";
 import { emptyReply } from "../../protocol/reply.ts";
 import type { RetryConfig } from "../../protocol/retries.ts";
 import type { RouteConfig } from "../../protocol/route-config.ts";
@@ -54,7 +56,7 @@ export class Requester {
       // Found afresh, so that a mended key or address counts from the next request, and the two always belong together.
       const found = await this.#find(ref).catch((error) => {
         if (!last) throw error;
-        listener.onNotice(`The fallback model ${ref} cannot be used. ${toFailure(error).message}`);
+        listener.onNotice(say("models.fallbackUnusable", { ref, message: textIn(toFailure(error), "message") }));
       });
       if (!found) continue;
 
@@ -75,7 +77,9 @@ export class Requester {
       request.signal.throwIfAborted();
       if (last) {
         listener.onFallback(model);
-        listener.onNotice(`${last.ref} ${whyExhausted(last.reply.failure)}, so the fallback model ${ref} takes over.`);
+        listener.onNotice(
+          say("models.fallbackTakesOver", { ref: last.ref, failure: whyExhausted(last.reply.failure), fallback: ref }),
+        );
       }
       for (const loss of findLosses(target.model, request)) listener.onNotice(loss);
       if (notice) listener.onNotice(notice);
@@ -98,24 +102,26 @@ export class Requester {
 }
 
 /** In words that stay the same from step to step, so that a run shows them once. */
-function whyExhausted(failure: Failure | undefined): string {
-  return failure?.code === "QUOTA" ? "has spent its quota" : `keeps failing (${failure?.code})`;
+function whyExhausted(failure: Failure | undefined): Text {
+  return failure?.code === "QUOTA"
+    ? say("models.quotaSpent")
+    : say("models.keepsFailingWith", { code: String(failure?.code) });
 }
 
 /** What the model cannot take, which Pi's adapters leave out in silence. Each loss is told when it is new. */
-function findLosses(model: Model<Api>, { messages, reasoning }: ModelRequest): string[] {
+function findLosses(model: Model<Api>, { messages, reasoning }: ModelRequest): Text[] {
   const answered = messages.findLastIndex(isAnswer);
   const previous = messages[answered] as AssistantMessage | undefined;
   const isNewModel = previous?.provider !== model.provider || previous.model !== model.id;
   const unseen = isNewModel ? messages : messages.slice(answered + 1);
   const name = `${model.provider}/${model.id}`;
-  const losses: string[] = [];
+  const losses: Text[] = [];
 
   if (!model.input.includes("image") && unseen.some((message) => has(message, "image"))) {
-    losses.push(`${name} cannot see images, so it is only told where they were.`);
+    losses.push(say("models.noVision", { name }));
   }
   if (!model.reasoning && isNewModel && (reasoning || (previous && has(previous, "thinking")))) {
-    losses.push(`${name} is not set up for thinking, so it goes on without it and without any earlier thinking.`);
+    losses.push(say("models.noThinking", { name }));
   }
   return losses;
 }
@@ -214,17 +220,17 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
     if (failure.code === "QUOTA") return { reply: { ...reply, failure: { ...failure, retryAt } }, isExhausted: true };
     if (!policy.codes.includes(failure.code)) return { reply, isExhausted: false };
 
-    const giveUp = (why: string, hint = failure.hint): Verdict => {
-      const message = `${failure.message} ${why}`.trim();
-      return { reply: failedReply(reply.message, { ...failure, message, hint, retryAt }), isExhausted: true };
+    const giveUp = (why: Text, hint = textIn(failure, "hint")): Verdict => {
+      const message = sentences(textIn(failure, "message"), why);
+      return { reply: failedReply(reply.message, worded({ ...failure, message, hint, retryAt })), isExhausted: true };
     };
 
     const delayMs = askedMs ? Math.max(askedMs, policy.firstDelayMs) : backoffMs(policy, retry, complaint);
     if (askedMs && askedMs > policy.longestRetryAfterSeconds * 1000) {
-      return giveUp(`It asks for a wait of more than ${policy.longestRetryAfterSeconds} seconds.`, comeBack(askedMs));
+      return giveUp(say("models.waitTooLong", { seconds: policy.longestRetryAfterSeconds }), comeBack(askedMs));
     }
     if (isLast) return giveUp(countRetries(retry - 1));
-    if (!hasTimeLeft(delayMs)) return giveUp(`The ${policy.totalSeconds} seconds for retries ran out.`);
+    if (!hasTimeLeft(delayMs)) return giveUp(say("models.retriesRanOut", { seconds: policy.totalSeconds }));
 
     request.signal.throwIfAborted();
     const layer = hadOutput ? "step" : "transport";
@@ -233,7 +239,7 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
       class: failure.code,
       status: failure.status,
       requestId: failure.requestId,
-      message: failure.message,
+      ...worded({ message: textIn(failure, "message") }),
     };
     listener.onRetry({ retry, maxRetries, delayMs, layer, failure: summary, policyKey: policyKey(policy) });
 
@@ -242,11 +248,11 @@ async function askWithRetries(step: Step, rotation: Rotation, firstCause: Cause)
   }
 }
 
-function countRetries(retries: number): string {
-  return retries === 0 ? "" : `Gave up after ${retries} ${retries === 1 ? "retry" : "retries"}.`;
+function countRetries(retries: number): Text {
+  return retries === 0 ? "" : say("models.gaveUp", { retries });
 }
 
-function comeBack(waitMs: number): string {
+function comeBack(waitMs: number): Text {
   const time = new Date(Date.now() + waitMs).toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "medium" });
-  return `Try again after ${time}, or pick another route.`;
+  return say("models.tryAfter", { time });
 }

@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Failure } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, sentences, textIn, worded } from "../../protocol/phrases/say.ts";
 import type { Cause } from "../../protocol/usage.ts";
 import { type Account, findKeyFault } from "./accounts.ts";
 import { attemptRequest, type Outcome, type Step } from "./attempt.ts";
@@ -9,11 +11,11 @@ import { failedOutright } from "./replies.ts";
 const RATE_LIMIT_REST_MS = 30_000;
 const FAILING_REST_MS = 60_000;
 const LONGEST_WAIT_FOR_PROBE_MS = 5000;
-const REASONS: Record<Cooldown["reason"], string> = {
-  QUOTA: "has spent its quota",
-  RATE_LIMIT: "is rate-limited",
-  AUTH: "was refused access",
-  SERVER: "keeps failing",
+const REASONS: Record<Cooldown["reason"], Text> = {
+  QUOTA: say("models.quotaSpent"),
+  RATE_LIMIT: say("models.rateLimited"),
+  AUTH: say("models.accessRefused"),
+  SERVER: say("models.keepsFailing"),
 };
 const FAULTS = ["SERVER", "TIMEOUT", "TRANSPORT"];
 
@@ -51,7 +53,7 @@ export class Rotation {
     const { route, model, listener, cooldowns } = step;
     const usable = route.accounts.filter(({ key, label }) => {
       const fault = findKeyFault(key);
-      if (fault) listener.onNotice(`${route.name}: the account ${label} is left out, because its key ${fault}.`);
+      if (fault) listener.onNotice(say("models.accountLeftOut", { name: route.name, label, fault }));
       return !fault;
     });
 
@@ -67,7 +69,7 @@ export class Rotation {
     const begun = performance.now();
     const refusals = new Map(this.#spent);
     let now = Math.max(Date.now(), dueAt);
-    let moved: string | undefined;
+    let moved: Text | undefined;
 
     const isResting = ({ state }: Candidate): number => Number(state.cooldownAt(now) !== undefined);
     for (const candidate of this.#candidates.toSorted((a, b) => isResting(a) - isResting(b))) {
@@ -80,7 +82,8 @@ export class Rotation {
 
       let cooldown = state.blockingCooldown(now, begun);
       if (!cooldown) {
-        if (moved) listener.onNotice(`${route.name}: ${moved}, so the account ${account?.label} takes over.`);
+        if (moved)
+          listener.onNotice(say("models.accountTakesOver", { name: route.name, moved, label: String(account?.label) }));
         const waited = (moved ? 0 : waitedMs) + Math.round(performance.now() - queued);
         if (isLast) this.#faulty.add(candidate);
         const sent = await this.#send(candidate, moved ? "account" : cause, waited, isDoubtful);
@@ -88,7 +91,7 @@ export class Rotation {
         cooldown = sent.cooldown;
         if (!cooldown || sent.outcome.hadOutput || !hasTimeLeft()) return sent.outcome;
         now = sent.endedAt;
-        moved = `the account ${account?.label} ${REASONS[cooldown.reason]}`;
+        moved = say("models.account", { label: String(account?.label), trouble: REASONS[cooldown.reason] });
       }
 
       refusals.set(candidate, cooldown);
@@ -167,14 +170,22 @@ export class Rotation {
     let failure: Failure = ((spent.at(-1) ?? cooldowns.at(-1)) as Cooldown).failure;
     if (spent.length > 1 && spent.length === cooldowns.length) {
       const labels = this.#candidates.map(({ account }) => account?.label).join(", ");
-      failure = {
+      failure = worded({
         ...failure,
-        message: `All ${cooldowns.length} accounts of ${route.name} are spent (${labels}). ${failure.message}`,
-        hint: "Top up an account, add another, or pick another route.",
-      };
+        message: say("models.allSpent", {
+          count: cooldowns.length,
+          name: route.name,
+          labels,
+          message: textIn(failure, "message"),
+        }),
+        hint: say("models.topUpOrAdd"),
+      });
     } else if (cooldowns.length > 1) {
-      const each = [...refusals].map(([{ account }, { reason }]) => `${account?.label} ${REASONS[reason]}`).join(", ");
-      failure = { ...failure, message: `No account of ${route.name} works: ${each}. ${failure.message}` };
+      const each = [...refusals].map(([{ account }, { reason }]) => sentences(account?.label, REASONS[reason]));
+      failure = worded({
+        ...failure,
+        message: say("models.noAccountWorks", { name: route.name, each, message: textIn(failure, "message") }),
+      });
     }
 
     // A plan that says when its allowance comes back lets the run go on then.

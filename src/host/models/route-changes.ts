@@ -1,5 +1,6 @@
 import type { Config } from "../../protocol/config.ts";
 import type { Patience, RouteInput } from "../../protocol/models.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { ModelConfig, type RouteConfig } from "../../protocol/route-config.ts";
 import { usesIn } from "../../protocol/uses.ts";
 import type { Change } from "../base/config/json-file.ts";
@@ -16,7 +17,7 @@ export async function chooseModels(parts: ModelParts, before: Route, input: Rout
   if (!input.models && before.config.models?.length) return undefined;
 
   const found = await findModels(parts, { ...input, routeId: before.id });
-  if (found.length === 0) throw badInput("The server has no models.", "Download or load one, then try again.");
+  if (found.length === 0) throw badInput(say("models.serverHasNoModels"), say("models.loadOne"));
   // Its windows are not written down, since the server may be started again with others.
   return found.map(({ id }) => id);
 }
@@ -26,9 +27,10 @@ export function planRoute(config: Config, before: Route, input: RouteInput, fiel
   const { id } = before;
   const { configured, baseUrl } = input.base ?? {};
   const existing = config.routes[id];
-  if (configured !== undefined && configured !== Boolean(existing)) throw changedMeanwhile(`The route "${id}"`);
+  if (configured !== undefined && configured !== Boolean(existing))
+    throw changedMeanwhile(say("models.theRoute", { id }));
   if (baseUrl !== undefined && input.baseUrl !== undefined && baseUrl !== before.baseUrl) {
-    throw changedMeanwhile(`The address of "${id}"`);
+    throw changedMeanwhile(say("models.theAddress", { id }));
   }
 
   const next = { ...existing, ...fields, ...planModels(config, before, input), ...planPatience(existing, input) };

@@ -1,5 +1,7 @@
 import type { Api, Model, Provider } from "@earendil-works/pi-ai";
 import { BelayError, type Failure } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import type { ModelConfig, RouteConfig } from "../../protocol/route-config.ts";
 import { suggest } from "../base/config/mistakes.ts";
 import { type Account, findKeyFault, keyVariables, listAccounts, showVariable } from "./accounts.ts";
@@ -128,11 +130,14 @@ export class Routes {
     return (Object.hasOwn(routes, id) && routes[id]) || {};
   }
 
-  #checkKnown(id: string, purpose = ""): void {
+  #checkKnown(id: string, purpose: Text = ""): void {
     const ids = this.#listIds();
     const known = [...ids, ...HOSTED.keys(), ...SERVERS.map((server) => server.id)];
     if (known.includes(id)) return;
-    throw notFound(`There is no route ${JSON.stringify(id)}${purpose}.`, suggest(id, known) ?? offer("routes", ids));
+    throw notFound(
+      say("models.noRoute", { id: JSON.stringify(id), purpose }),
+      suggest(id, known) ?? offer(say("models.routes"), ids),
+    );
   }
 
   async #findFirst(hurried: boolean): Promise<Target> {
@@ -147,21 +152,22 @@ export class Routes {
       if (route.config.enabled !== false) problem ??= route.problem;
     }
 
-    const hint =
-      'Set a key such as ANTHROPIC_API_KEY or OPENAI_API_KEY, run "belay" to add a provider, or add a route to config.json.';
-    throw new BelayError(problem ?? { layer: "config", code: "NO_MODEL", message: "No model is set up.", hint });
+    const hint = say("models.setUpOne");
+    throw new BelayError(
+      problem ?? worded({ layer: "config", code: "NO_MODEL", message: say("models.noneSetUp"), hint }),
+    );
   }
 
   async #findNamed(ref: string, hurried: boolean): Promise<Target> {
     const [id = "", ...rest] = ref.split("/");
     const modelId = rest.join("/");
     if (!modelId) {
-      throw notFound(`${JSON.stringify(ref)} is not of the form ROUTE/MODEL.`, hintForRef(ref, await this.list()));
+      throw notFound(say("models.badRef", { ref: JSON.stringify(ref) }), hintForRef(ref, await this.list()));
     }
 
     if (!this.isConfigured(id) && !HOSTED.has(id)) {
       await this.#sources.declared?.learn(hurried);
-      this.#checkKnown(id, ` for the model ${JSON.stringify(ref)}`);
+      this.#checkKnown(id, say("models.forModel", { ref: JSON.stringify(ref) }));
     }
 
     // A server whose models nobody listed, or a gateway whose catalogue failed, is trusted to know the name.
@@ -174,25 +180,26 @@ export class Routes {
     if (model) return { route, model };
 
     const names = route.models.map((candidate) => candidate.id);
-    const hint = `${suggest(modelId, names) ?? offer("models", names)} Add others to its "models" in config.json.`;
-    throw notFound(`The route "${id}" has no model ${JSON.stringify(modelId)}.`, hint);
+    const hint = say("models.addOthers", { offer: suggest(modelId, names) ?? offer(say("models.models"), names) });
+    throw notFound(say("models.noModel", { id, model: JSON.stringify(modelId) }), hint);
   }
 }
 
-function hintForRef(word: string, routes: Route[]): string {
+function hintForRef(word: string, routes: Route[]): Text {
   const refs = routes.flatMap(({ id, models, problem }) => (problem ? [] : models.map((model) => `${id}/${model.id}`)));
   const meant = refs.find((ref) => ref.endsWith(`/${word}`) || ref.startsWith(`${word}/`));
-  return meant ? `Did you mean ${JSON.stringify(meant)}?` : offer("models", refs);
+  return meant ? say("models.didYouMean", { meant: JSON.stringify(meant) }) : offer(say("models.models"), refs);
 }
 
-function notFound(message: string, hint: string): BelayError {
+function notFound(message: Text, hint: Text): BelayError {
   return new BelayError({ layer: "config", code: "UNKNOWN_MODEL", message, hint });
 }
 
-function offer(what: string, names: string[]): string {
-  if (names.length === 0) return `No ${what} are set up.`;
-  const more = names.length > NAMES_IN_HINT ? ` and ${names.length - NAMES_IN_HINT} more` : "";
-  return `The ${what} are ${names.slice(0, NAMES_IN_HINT).join(", ")}${more}.`;
+function offer(what: Text, names: string[]): Text {
+  if (names.length === 0) return say("models.noneOf", { what });
+  const named = names.slice(0, NAMES_IN_HINT).join(", ");
+  const count = names.length - NAMES_IN_HINT;
+  return say("models.theyAre", { what, names: count > 0 ? say("changes.andMore", { named, count }) : named });
 }
 
 type Description = Pick<Route, "name" | "baseUrl" | "models" | "provider" | "isServer">;
@@ -236,26 +243,30 @@ async function describeHosted(id: string, config: RouteConfig, env: NodeJS.Proce
 }
 
 function findProblem({ id, config, baseUrl, accounts }: Route, env: NodeJS.ProcessEnv): Failure | undefined {
-  const problem = (code: string, what: string, hint: string): Failure => {
-    return { layer: "config", code, message: `The route "${id}" ${what}.`, hint };
+  const problem = (code: string, what: Text, hint: Text): Failure => {
+    return worded({ layer: "config", code, message: say("models.route", { id, what }), hint });
   };
   const hosted = HOSTED.get(id);
 
-  if (config.enabled === false)
-    return problem("ROUTE_DISABLED", "is turned off", `Turn it on in Settings, or with: belay models enable ${id}`);
-  if (!baseUrl) return problem("NO_ADDRESS", "has no address", 'Give it a "baseUrl" in config.json.');
+  if (config.enabled === false) return problem("ROUTE_DISABLED", say("models.off"), say("models.turnOn", { id }));
+  if (!baseUrl) return problem("NO_ADDRESS", say("models.lacksAddress"), say("models.giveAddress"));
 
   const variables = keyVariables(config, config.baseUrl ? [] : hosted?.keys);
   if (variables.length > 0 && accounts.length === 0) {
     const names = variables.map(({ apiKeyEnv }) => showVariable(apiKeyEnv)).join(" or ");
-    return problem("NO_KEY", "has no key", `Set ${names}, or add the key in Settings or with: belay auth add ${id}`);
+    return problem("NO_KEY", say("models.lacksKey"), say("models.giveKey", { names, id }));
   }
 
   const fault = accounts[0] && findKeyFault(accounts[0].key);
-  if (fault) return problem("BAD_KEY", `has a key that ${fault}`, `Replace it in ${accounts[0]?.source}.`);
+  if (fault)
+    return problem(
+      "BAD_KEY",
+      say("models.hasBadKey", { fault }),
+      say("models.replaceKey", { source: String(accounts[0]?.source) }),
+    );
 
   const unset = hosted?.needs?.find((variable) => !env[variable]);
-  if (unset) return problem("NO_ADDRESS", `needs ${unset}`, "Set that variable.");
+  if (unset) return problem("NO_ADDRESS", say("models.needsVariable", { name: unset }), say("models.setVariable"));
   return undefined;
 }
 
@@ -264,10 +275,10 @@ function findLackOfModels({ id, models, catalogue }: Route): Failure | undefined
   if (catalogue?.failure) return catalogue.failure;
 
   const lack = { layer: "config", code: "NO_MODEL" } as const;
-  if (catalogue && !catalogue.models) return { ...lack, message: `The route "${id}" is being asked for its models.` };
+  if (catalogue && !catalogue.models) return worded({ ...lack, message: say("models.listing", { id }) });
 
-  const hint = 'Give it "models": [{ "id": "NAME" }] in config.json.';
-  return { ...lack, message: `The route "${id}" lists no models.`, hint };
+  const hint = say("models.giveModels");
+  return worded({ ...lack, message: say("models.listsNone", { id }), hint });
 }
 
 export function platformOf({ id, config, provider }: Route): string {

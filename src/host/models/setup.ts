@@ -1,6 +1,6 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { Config } from "../../protocol/config.ts";
-import { describeFailure } from "../../protocol/failure.ts";
+import { failureText } from "../../protocol/failure.ts";
 import type {
   AccountInput,
   ConnectionTest,
@@ -12,6 +12,7 @@ import type {
   RouteInfo,
   RouteInput,
 } from "../../protocol/models.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { AccountHeaders, type RouteConfig, RouteId } from "../../protocol/route-config.ts";
 import type { StoredRoute } from "../base/config/credentials.ts";
 import { atField, inField } from "../base/config/invalid-input.ts";
@@ -83,7 +84,7 @@ export class RouteSetup {
     const { routes, credentials, settings, catalogues, windows } = this.#parts;
     check("route", RouteId, id);
     if (id in Object.prototype || /^\.+$/.test(id))
-      throw atField("route", badInput(`A route cannot be called ${id}.`, "Pick another name."));
+      throw atField("route", badInput(say("models.badRouteName", { id }), say("models.pickOtherName")));
 
     const address = readAddress(input);
     const before = await routes.get(id);
@@ -110,7 +111,7 @@ export class RouteSetup {
       credentials.update(id, (stored) => {
         const { label, place } = firstStored(stored);
         const shown = input.base?.storedAccount;
-        if (shown !== undefined && shown !== label) throw changedMeanwhile(`The first key of "${id}"`);
+        if (shown !== undefined && shown !== label) throw changedMeanwhile(say("models.theFirstKey", { id }));
 
         const account = { name: "default", ...stored.accounts[place], key };
         return { ...stored, accounts: stored.accounts.toSpliced(place, 1, account) };
@@ -126,8 +127,8 @@ export class RouteSetup {
     const { routes, settings, credentials, catalogues } = this.#parts;
     await routes.require(id);
     if (!routes.isConfigured(id)) {
-      const hint = "If it comes from a variable, unset that or turn the route off.";
-      throw badInput(`The route "${id}" is not in config.json.`, hint);
+      const hint = say("models.unsetOrTurnOff");
+      throw badInput(say("models.notInConfig", { id }), hint);
     }
 
     // The keys go first, so that a later route of the same name can never inherit them.
@@ -146,30 +147,25 @@ export class RouteSetup {
     const headers = input.headers && check("headers", AccountHeaders, input.headers);
     const name = input.name?.trim() || undefined;
 
-    if (!key) throw atField("apiKey", badInput("The key is empty."));
+    if (!key) throw atField("apiKey", badInput(say("models.emptyKey")));
     if (!route.baseUrl && !route.provider)
-      throw badInput(`The route "${id}" has no address yet.`, "Add the route first.");
+      throw badInput(say("models.noAddressYet", { id }), say("models.addRouteFirst"));
     // The name is never quoted here: it may be a key that went into the wrong field.
     if (name && (!NAME.test(name) || name.includes(key))) {
-      throw atField(
-        "name",
-        badInput(
-          "An account's name starts with a letter or digit, has at most 30 characters and no slash, and is not its key.",
-        ),
-      );
+      throw atField("name", badInput(say("models.badAccountName")));
     }
     if (route.allAccounts.some(({ label, source }) => label === name && source !== STORED)) {
-      throw atField("name", badInput("One of the route's variables has that name.", "Pick another."));
+      throw atField("name", badInput(say("models.nameOfVariable"), say("models.pickAnother")));
     }
 
     credentials.update(id, (stored) => {
       const twin = stored.accounts.find((account) => account.key === key && account.name !== name);
-      if (twin && !endpoint && !headers) throw atField("apiKey", badInput(`The route "${id}" has that key already.`));
+      if (twin && !endpoint && !headers) throw atField("apiKey", badInput(say("models.keyExists", { id })));
 
       const names = stored.accounts.map((account) => account.name);
       const place = name && names.includes(name) ? names.indexOf(name) : names.length;
       const old = stored.accounts[place];
-      if (old && input.replace === false) throw changedMeanwhile(`The list of accounts of "${id}"`);
+      if (old && input.replace === false) throw changedMeanwhile(say("models.theAccounts", { id }));
 
       const kept = { endpoint: endpoint ?? old?.endpoint, headers: headers ?? old?.headers };
       const account = { ...old, name: name ?? freeName(names), key, ...kept };
@@ -198,7 +194,7 @@ export class RouteSetup {
         return [{ path: ["routes", id, "accounts"], value: others }];
       });
     } else {
-      throw badInput(`That key comes from the variable ${label}.`, "Unset it, or turn the route off.");
+      throw badInput(say("models.keyFromVariable", { label }), say("models.unsetIt"));
     }
     return this.#describe(await routes.get(id));
   }
@@ -252,7 +248,7 @@ export class RouteSetup {
       enabled: config.enabled !== false,
       configured: routes.isConfigured(id),
       loading: catalogue !== undefined && !catalogue.models && !catalogue.failure,
-      problem: problem && describeFailure(problem),
+      ...worded({ problem: problem && failureText(problem) }),
       accounts: route.allAccounts.map((account) => ({
         label: account.label,
         kind: account.source === STORED ? "stored" : "variable",
@@ -285,15 +281,15 @@ function describeModel(route: Route, model: Model<Api>): ModelInfo {
 }
 
 function checkAddress({ credentials }: ModelParts, before: Route, { key, baseUrl }: TypedAddress): void {
-  if (!baseUrl && !before.baseUrl) throw badInput(`The route "${before.id}" needs the server's address.`);
+  if (!baseUrl && !before.baseUrl) throw badInput(say("models.needsAddress", { id: before.id }));
   if (before.provider && before.problem?.code === "NO_KEY" && !key && !baseUrl)
-    throw badInput(`${before.name} needs a key.`);
+    throw badInput(say("models.needsKey", { name: before.name }));
 
   const stored = credentials.read(before.id);
   const carried = stored.accounts.toSpliced(firstStored(stored).place, key ? 1 : 0).filter(({ endpoint }) => !endpoint);
   if (before.baseUrl && isElsewhere(baseUrl, before.baseUrl) && carried.length > 0) {
-    const hint = "Remove its stored keys first, or add the new address under another name.";
-    throw badInput(`The route "${before.id}" has a key for another address.`, hint);
+    const hint = say("models.removeKeysFirst");
+    throw badInput(say("models.keyForOtherAddress", { id: before.id }), hint);
   }
 }
 
@@ -315,5 +311,8 @@ function findAccount({ id, allAccounts }: Route, label: string): Account {
   if (account) return account;
 
   const labels = allAccounts.map((candidate) => candidate.label).join(", ");
-  throw badInput(`The route "${id}" has no account of that name.`, labels ? `It has: ${labels}.` : "It has none.");
+  throw badInput(
+    say("models.noAccount", { id }),
+    labels ? say("models.accountsAre", { labels }) : say("models.noAccounts"),
+  );
 }

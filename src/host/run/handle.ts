@@ -1,10 +1,12 @@
 import type { PlanStep } from "../../protocol/acp.ts";
 import type { Conversation, Rights, RunKind, RunOutcome } from "../../protocol/conversations.ts";
 import type { EventBody, Live } from "../../protocol/events.ts";
-import { describeFailure, type Failure, toFailure } from "../../protocol/failure.ts";
+import { describeFailure, type Failure, type NewFailure, toFailure } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId, type RunId } from "../../protocol/ids.ts";
 import type { MessageBody } from "../../protocol/messages.ts";
 import type { Lapse } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { english, say, type Unworded, worded } from "../../protocol/phrases/say.ts";
 import { drawPlan } from "../../protocol/plan-steps.ts";
 import type { View } from "../base/view.ts";
 import type { Origin, Store } from "../store/store.ts";
@@ -25,12 +27,12 @@ export interface Ending {
   leavesWait?: boolean;
 }
 
-export const HOST_DIED: Failure = {
+export const HOST_DIED: Failure = worded({
   layer: "recovery",
   code: "INTERRUPTED",
-  message: "Belay stopped before this turn had finished.",
-  hint: "Nothing that ran is repeated when you go on.",
-};
+  message: say("conversations.interrupted"),
+  hint: say("conversations.nothingRepeated"),
+});
 
 /** One run, as its parts see it: where its events go, and the one switch that ends it early. */
 export class RunHandle {
@@ -125,20 +127,21 @@ export class RunHandle {
     this.#store.feed.publish(live);
   }
 
-  notice(level: "info" | "warning", content: string): void {
+  notice(level: "info" | "warning", content: Text): void {
     this.emit(noticeEvent({ level, content }));
   }
 
   /** Tells of a fault that the run survives. */
-  warn(failure: Failure): void {
+  warn(given: NewFailure): void {
+    const failure = worded(given);
     const content = describeFailure(failure);
     if (!this.#warned.has(content)) this.emit(noticeEvent({ level: "warning", content, failure }));
     this.#warned.add(content);
   }
 
-  noticeOnce(level: "info" | "warning", content: string): void {
-    if (!this.#noticed.has(content)) this.notice(level, content);
-    this.#noticed.add(content);
+  noticeOnce(level: "info" | "warning", content: Text): void {
+    if (!this.#noticed.has(english(content))) this.notice(level, content);
+    this.#noticed.add(english(content));
   }
 
   /** For a write from a timer or from inside a stream, where nobody could catch its failure: that ends the run. */
@@ -174,9 +177,11 @@ export class RunHandle {
   }
 }
 
-export function noticeEvent(content: Extract<MessageBody, { type: "notice" }>["content"]): EventBody {
+export function noticeEvent(
+  notice: Unworded<Extract<MessageBody, { type: "notice" }>["content"], "content">,
+): EventBody {
   const messageId = newId<MessageId>();
-  const body = { type: "notice", content } as const;
+  const body = { type: "notice", content: worded(notice) } as const;
   return { type: "message.added", messageId, msgId: messageId, position: "center", status: "finish", body };
 }
 

@@ -1,8 +1,10 @@
 import type { Failure } from "../../protocol/failure.ts";
 import { isObject } from "../../protocol/json.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import type { Limits } from "../../protocol/usage.ts";
 
-const HINT = "Look at what the agent has done, then continue or tell it what to do.";
+const HINT = say("agents.lookFirst");
 
 /** In different steps. */
 const LONGEST_CYCLE = 8;
@@ -49,7 +51,7 @@ interface Repetition {
   /** 0 if there is none. */
   times: number;
   tools: string;
-  how: string;
+  how: Text;
 }
 
 /** Notices a run that goes on and on, or in circles. */
@@ -59,8 +61,8 @@ export class LoopGuard {
   #steps: number;
   /** The calls of the step under way. */
   #current: Seen[] = [];
-  readonly #same = new Rounds("the same", isSame);
-  readonly #alike = new Rounds("nearly the same", isAlike);
+  readonly #same = new Rounds(say("agents.same"), isSame);
+  readonly #alike = new Rounds(say("agents.nearlySame"), isAlike);
   #hasWarned = false;
 
   constructor(earlierSteps = 0) {
@@ -99,14 +101,13 @@ export class LoopGuard {
 
   /** Counts a step, unless the run must pause first. */
   takeStep({ maxSteps, maxIdenticalFailures, maxRepeats }: Limits): Failure | undefined {
-    const pause = (code: string, message: string): Failure => ({ layer: "agent", code, message, hint: HINT });
+    const pause = (code: string, message: Text): Failure => worded({ layer: "agent", code, message, hint: HINT });
     const { tool, count } = this.#worst;
     const { times, tools, how } = this.#repetition(maxRepeats);
 
-    if (count >= maxIdenticalFailures)
-      return pause("REPEATED_FAILURE", `The same ${tool} call has failed ${count} times.`);
-    if (times > 0) return pause("REPEATED_CALL", `The same calls (${tools}) have given ${how} results ${times} times.`);
-    if (this.#steps >= maxSteps) return pause("STEP_LIMIT", `The run has taken ${maxSteps} steps.`);
+    if (count >= maxIdenticalFailures) return pause("REPEATED_FAILURE", say("agents.keepsFailing", { tool, count }));
+    if (times > 0) return pause("REPEATED_CALL", say("agents.circles", { tools, how, times }));
+    if (this.#steps >= maxSteps) return pause("STEP_LIMIT", say("agents.stepLimit", { steps: maxSteps }));
 
     this.#steps += 1;
     return undefined;
@@ -126,13 +127,13 @@ export class LoopGuard {
 
 /** The latest steps, of which those count as one whose calls all match. */
 class Rounds {
-  readonly #how: string;
+  readonly #how: Text;
   readonly #matches: (one: Seen, other: Seen) => boolean;
   /** The latest different steps, the newest first, each with the count of steps when it was last taken. */
   #earlier: { calls: Seen[]; last: number }[] = [];
   #count = 0;
 
-  constructor(how: string, matches: (one: Seen, other: Seen) => boolean) {
+  constructor(how: Text, matches: (one: Seen, other: Seen) => boolean) {
     this.#how = how;
     this.#matches = matches;
   }

@@ -3,6 +3,8 @@ import type { Event, EventBody } from "../../protocol/events.ts";
 import type { Dialog, DialogAnswer } from "../../protocol/extensions.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Approval, ApprovalItem, Lapse } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { questionsOn } from "../../protocol/questions.ts";
 import type { Store } from "../store/store.ts";
 
@@ -33,10 +35,10 @@ interface Definition<Kind extends WaitKind> {
   /** What the agent is told of an answer that comes after a restart has ended the run which asked. */
   told(request: RequestOf<Kind>, answer: AnswerOf<Kind>): string;
   /** Says what is wrong with an answer, if anything is. */
-  check(request: RequestOf<Kind>, answer: AnswerOf<Kind>): string | undefined;
-  missing: string;
+  check(request: RequestOf<Kind>, answer: AnswerOf<Kind>): Text | undefined;
+  missing: Text;
   /** A notice for when nobody can be asked, unless the conversation shows that in another way. */
-  unattended?(request: RequestOf<Kind>): string;
+  unattended?(request: RequestOf<Kind>): Text;
 }
 
 export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
@@ -56,12 +58,12 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
     told: ({ items }, answer) => items.map((item) => tellOfItem(item, answer)).join("\n"),
     check({ items }, { except, replies = [] }) {
       const asked = questionsOn({ items })?.length ?? 0;
-      if (replies.length > asked) return `The card has ${asked} questions, and got ${replies.length} replies.`;
+      if (replies.length > asked) return say("approvals.wrongReplyCount", { asked, count: replies.length });
 
       const stray = except?.find((index) => !items.some((item) => item.index === index));
-      return stray === undefined ? undefined : `The approval has no item ${stray}.`;
+      return stray === undefined ? undefined : say("approvals.noItem", { stray });
     },
-    missing: "No such approval waits in this conversation. It may have been answered, or have expired.",
+    missing: say("approvals.notWaiting"),
   },
 
   // A conversation's state holds one dialog, so the asker puts them one at a time. What is typed into it may be
@@ -83,11 +85,15 @@ export const WAIT_KINDS: { [Kind in WaitKind]: Definition<Kind> } = {
         input: typeof answer === "string",
         editor: typeof answer === "string",
       };
-      return answer === null || fits[kind] ? undefined : `That is no answer to this ${kind} dialog.`;
+      return answer === null || fits[kind] ? undefined : say("approvals.badDialogAnswer", { kind });
     },
-    missing: "No such question waits here. It may have been answered, or be asked in another Belay process.",
+    missing: say("approvals.noQuestion"),
     unattended: ({ extension, fromServer, title }) =>
-      `The ${fromServer ? "MCP server" : "extension"} "${extension}" asked "${title}". Nobody could answer, so it was declined.`,
+      say("approvals.declined", {
+        kind: fromServer ? say("system.mcpServer") : say("system.extension"),
+        extension,
+        title,
+      }),
   },
 };
 

@@ -1,5 +1,7 @@
 import { readdirSync } from "node:fs";
 import { basename, join } from "node:path";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { isWithin, realPath } from "../base/paths.ts";
 import {
   type Boundary,
@@ -174,14 +176,14 @@ export async function findMasks(boundary: Boundary, shown = [...boundary.folders
 }
 
 /** Why a sandbox that was started with these masks could now read a denied file, if it could. */
-export async function findExposure(boundary: Boundary, masks: Mask[]): Promise<string | undefined> {
+export async function findExposure(boundary: Boundary, masks: Mask[]): Promise<Text | undefined> {
   const shown = [...boundary.folders, ...boundary.lent];
   const isMasked = (path: string): boolean =>
     masks.some((mask) => mask.access === "read" && isWithin(mask.path, path) && inspect(mask.path)?.ino === mask.inode);
   const exposed = (await findDenied(boundary, READERS, shown)).find(
     (path) => shown.some((folder) => isWithin(folder, path)) && !TEMPLATE.test(path) && !isMasked(path),
   );
-  return exposed && `${exposed} has appeared or was replaced, and a rule denies reading it`;
+  return exposed && say("sandbox.exposed", { path: exposed });
 }
 
 /**

@@ -2,6 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/failure.ts";
 import { newId, type OperationId } from "../../protocol/ids.ts";
 import type { Alert } from "../../protocol/messages.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
 import { isWithin } from "../base/paths.ts";
 import { findDenied, READERS } from "./boundary/denials.ts";
 import { TEMPLATE } from "./boundary/denied-in-git.ts";
@@ -32,7 +33,7 @@ export class JobGuard {
   /** The folders that it cannot write. Unlike a file, a folder does not lose its mount. */
   readonly #sealed: string[];
   /** Why it was ended, if it could have reached what is kept from it. */
-  #exposure: string | undefined;
+  #exposure: Text | undefined;
   #isOver = false;
   #lastLook: Promise<void> | undefined;
 
@@ -76,7 +77,7 @@ export class JobGuard {
     }
   }
 
-  #expose(cause: string): void {
+  #expose(cause: Text): void {
     this.#exposure ??= cause;
     this.#running.stop();
   }

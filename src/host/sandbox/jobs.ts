@@ -5,6 +5,7 @@ import { conflict, notFound } from "../../protocol/failure.ts";
 import type { ConversationId, OperationId } from "../../protocol/ids.ts";
 import type { Job, JobPort } from "../../protocol/jobs.ts";
 import type { Alert } from "../../protocol/messages.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Log } from "../base/log/log.ts";
 import { JobGuard } from "./job-guard.ts";
 import { JobOutput, outputFileOf, SavedOutput } from "./job-output.ts";
@@ -117,7 +118,7 @@ export class JobTable {
   async stop(conversationId: ConversationId, jobId: string): Promise<void> {
     const { status } = this.#get(conversationId, jobId);
     const job = this.find(conversationId, jobId);
-    if (!job && status === "running") throw conflict(`Another Belay process runs ${jobId}. Stop it there.`);
+    if (!job && status === "running") throw conflict(say("sandbox.jobElsewhere", { jobId }));
     await job?.stop();
   }
 
@@ -138,7 +139,7 @@ export class JobTable {
 
   #get(conversationId: ConversationId, jobId: string): Job {
     const job = this.list(conversationId).find(({ id }) => id === jobId);
-    if (!job) throw notFound(`There is no job ${jobId}.`);
+    if (!job) throw notFound(say("sandbox.noJob", { jobId }));
     return job;
   }
 }

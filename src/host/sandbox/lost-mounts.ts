@@ -1,5 +1,7 @@
 import { watch } from "node:fs";
 import { dirname } from "node:path";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { TEMPLATE } from "./boundary/denied-in-git.ts";
 import { watchSockets } from "./boundary/foreign-sockets.ts";
 import { attempt, inspect } from "./inspect.ts";
@@ -9,21 +11,13 @@ import type { Command, RunningCommand } from "./sandbox.ts";
  * Tells why a command could now read a denied file, or reach a socket from outside. Not for a template, which any
  * `git switch` may replace.
  */
-export function watchMasks(
-  command: Command,
-  { access }: RunningCommand,
-  onExposed: (cause: string) => void,
-): Disposable {
+export function watchMasks(command: Command, { access }: RunningCommand, onExposed: (cause: Text) => void): Disposable {
   const stack = new DisposableStack();
   if (process.platform !== "linux" || !access) return stack;
 
   const denied = access.denied.filter((path) => !TEMPLATE.test(path) && !path.includes("/node_modules/"));
-  stack.use(watchMounts(denied, (path) => onExposed(`${path} was replaced and a rule denies reading it`)));
-  stack.use(
-    watchSockets(command, access.sockets, (path) =>
-      onExposed(`a program outside the sandbox began to listen on ${path}, which only a new sandbox hides`),
-    ),
-  );
+  stack.use(watchMounts(denied, (path) => onExposed(say("sandbox.replaced", { path }))));
+  stack.use(watchSockets(command, access.sockets, (path) => onExposed(say("sandbox.newSocket", { path }))));
   return stack;
 }
 

@@ -1,6 +1,8 @@
 import { readFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { messageOf } from "../../protocol/failure.ts";
+import { causeOf } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { inView } from "../base/view.ts";
 import { tryBubblewrap } from "./bubblewrap/bubblewrap.ts";
 import { commandEnvironment, plainProxies, workerEnvironment } from "./environment.ts";
@@ -12,7 +14,7 @@ import { findOnPath, pathFolders, systemProgram } from "./programs.ts";
 import { type Command, makeOwnFolders, type RunningCommand, type Sandbox, startFailure } from "./sandbox.ts";
 
 const APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns";
-const INSTALL = `Install your system's package "bubblewrap" (on Debian or Ubuntu: sudo apt-get install bubblewrap).`;
+const INSTALL = say("sandbox.installBubblewrap");
 const LOAD_PROFILE =
   "sudo apt-get install apparmor-profiles && " +
   "sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo systemctl reload apparmor";
@@ -45,7 +47,7 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
     ...sandbox,
     async startCommand(command) {
       const { view, isOfDraft } = command.boundary;
-      if (isOfDraft && !view) throw startFailure("its draft is not open.");
+      if (isOfDraft && !view) throw startFailure(say("sandbox.draftNotOpen"));
       return inView(view, () => connectAndStart(command));
     },
   };
@@ -54,7 +56,7 @@ export async function openSandbox(parts: Omit<NetworkParts, "sandbox">): Promise
 async function choose(env: NodeJS.ProcessEnv): Promise<Sandbox> {
   if (process.platform === "linux") return openBubblewrap(env);
   if (process.platform === "darwin") return openMacSandbox(env);
-  return unconfinedSandbox("Belay has no sandbox for this system. On Windows, run it in WSL 2 to get one.", env);
+  return unconfinedSandbox(say("sandbox.unsupportedSystem"), env);
 }
 
 async function openMacSandbox(env: NodeJS.ProcessEnv): Promise<Sandbox> {
@@ -62,8 +64,8 @@ async function openMacSandbox(env: NodeJS.ProcessEnv): Promise<Sandbox> {
     const { openSeatbelt } = await import("./seatbelt.ts");
     return await openSeatbelt(env);
   } catch (error) {
-    const remedy = "Install Belay with its optional dependencies, and start it outside any other sandbox.";
-    return unconfinedSandbox(`The macOS sandbox does not work here: ${messageOf(error)}. ${remedy}`, env);
+    const remedy = say("sandbox.installOptional");
+    return unconfinedSandbox(say("sandbox.seatbeltFails", { cause: causeOf(error), remedy }), env);
   }
 }
 
@@ -72,7 +74,7 @@ async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
   const system = pathFolders(env).filter((folder) => folder === "/usr/bin");
   const bwrap = env.BELAY_BWRAP ? resolve(env.BELAY_BWRAP) : findOnPath("bwrap", env, system);
   if (!bwrap) {
-    return unconfinedSandbox(`bubblewrap is not installed. ${INSTALL} Or set BELAY_BWRAP to the path of bwrap.`, env);
+    return unconfinedSandbox(say("sandbox.noBubblewrap", { install: INSTALL }), env);
   }
 
   const tried = await tryBubblewrap(bwrap, env);
@@ -80,20 +82,20 @@ async function openBubblewrap(env: NodeJS.ProcessEnv): Promise<Sandbox> {
 
   const isRestricted = attempt(() => readFileSync(APPARMOR_SWITCH, "utf8").trim()) === "1";
   const remedy = bubblewrapRemedy(bwrap, tried, isRestricted);
-  return unconfinedSandbox(`bubblewrap (${bwrap}) does not work here: ${tried}. ${remedy}`, env);
+  return unconfinedSandbox(say("sandbox.bubblewrapFails", { bwrap, tried, remedy }), env);
 }
 
 /** `isRestricted`: AppArmor keeps user namespaces from the programs that it has no profile for, as on Ubuntu 24.04. */
-export function bubblewrapRemedy(bwrap: string, fault: string, isRestricted: boolean): string {
-  if (/ENOENT|EACCES/.test(fault)) return "Set BELAY_BWRAP to the path of bwrap, or unset it.";
-  if (!isRestricted) return "It needs user namespaces: allow them with sysctl, or in the container's settings.";
-  if (bwrap === "/usr/bin/bwrap") return `AppArmor needs a profile for it: ${LOAD_PROFILE}`;
-  return `AppArmor lets only /usr/bin/bwrap work, and only with a profile. ${INSTALL} Leave BELAY_BWRAP unset. If it still fails: ${LOAD_PROFILE}`;
+export function bubblewrapRemedy(bwrap: string, fault: string, isRestricted: boolean): Text {
+  if (/ENOENT|EACCES/.test(fault)) return say("sandbox.setBwrap");
+  if (!isRestricted) return say("sandbox.needsNamespaces");
+  if (bwrap === "/usr/bin/bwrap") return say("sandbox.needsProfile", { profile: LOAD_PROFILE });
+  return say("sandbox.onlySystemBwrap", { install: INSTALL, profile: LOAD_PROFILE });
 }
 
-function unconfinedSandbox(reason: string, host: NodeJS.ProcessEnv): Sandbox {
+function unconfinedSandbox(reason: Text, host: NodeJS.ProcessEnv): Sandbox {
   return {
-    status: { kind: "none", reason },
+    status: worded({ kind: "none", reason }),
 
     startCommand: (command) => startUnconfined(command, host),
 

@@ -1,5 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { say } from "../../protocol/phrases/say.ts";
 import { startFailure } from "./sandbox.ts";
 
 /** A relative entry is passed over, since it would run what lies in a workspace. */
@@ -20,7 +21,7 @@ export function programFile(name: string): string {
 export function systemProgram(name: "bash" | "cat", env: NodeJS.ProcessEnv): string {
   const system = process.platform === "win32" ? [join(env.ProgramFiles ?? "", "Git/usr/bin")] : ["/usr/bin", "/bin"];
   const program = findOnPath(name, env, system);
-  if (!program) throw startFailure(`${name} is not installed. On Windows it comes with Git for Windows.`);
+  if (!program) throw startFailure(say("sandbox.notInstalled", { name }));
   return program;
 }
 

@@ -5,6 +5,8 @@ import type { Readable, Writable } from "node:stream";
 import type { SandboxStatus } from "../../protocol/api.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { JobPort } from "../../protocol/jobs.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { ConversationFolders } from "../base/home.ts";
 import type { Access } from "./access.ts";
 import type { Boundary } from "./boundary/boundary.ts";
@@ -82,8 +84,8 @@ export interface RunningCommand {
   stop(): void;
 }
 
-export function startFailure(cause: string): BelayError {
-  const message = `The sandbox could not start the command, so nothing ran: ${cause}`;
+export function startFailure(cause: Text): BelayError {
+  const message = say("sandbox.notStarted", { cause });
   return new BelayError({ layer: "sandbox", code: "COMMAND_NOT_STARTED", message });
 }
 

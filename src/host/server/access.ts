@@ -1,6 +1,7 @@
 import { isIP } from "node:net";
 import { hostname } from "node:os";
 import type { Failure } from "../../protocol/failure.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { isSameToken } from "../base/tokens.ts";
 
 /** Who may talk to the server. */
@@ -23,20 +24,20 @@ export function isLoopback(name: string): boolean {
 export function checkSource(access: Access, host: string | undefined, origin: string | undefined): Failure | undefined {
   const target = host && /^[\w.:[\]-]+$/.test(host) ? URL.parse(`http://${host}`) : null;
   if (!target || !(isDirectName(access, target.hostname) || target.hostname === access.publicUrl?.hostname)) {
-    const hint = "Behind a proxy or under another name, start Belay with --public-url.";
-    return { layer: "usage", code: "FOREIGN_HOST", message: "Belay does not answer to this host name.", hint };
+    const hint = say("system.usePublicName");
+    return worded({ layer: "usage", code: "FOREIGN_HOST", message: say("system.wrongHost"), hint });
   }
 
   // Under the proxy's name, only the proxy's own scheme and port are Belay.
   const direct = isDirectName(access, target.hostname) ? target.origin : undefined;
   if (origin !== undefined && origin !== direct && origin !== access.publicUrl?.origin) {
-    const hint = "Behind a proxy, start Belay with --public-url.";
-    return {
+    const hint = say("system.usePublicUrl");
+    return worded({
       layer: "usage",
       code: "FOREIGN_ORIGIN",
-      message: "Belay does not answer requests from other sites.",
+      message: say("system.otherSite"),
       hint,
-    };
+    });
   }
   return undefined;
 }
@@ -44,8 +45,8 @@ export function checkSource(access: Access, host: string | undefined, origin: st
 export function checkToken(access: Access, token: string | undefined): Failure | undefined {
   if (token && isSameToken(token, access.token)) return undefined;
 
-  const hint = "Run belay and open the address that it prints.";
-  return { layer: "usage", code: "UNAUTHORIZED", message: "The token is missing or wrong.", hint };
+  const hint = say("system.openAddress");
+  return worded({ layer: "usage", code: "UNAUTHORIZED", message: say("system.badToken"), hint });
 }
 
 export function bearerToken(authorization: string | undefined): string | undefined {

@@ -16,6 +16,8 @@ import { WINDOW_HEADER } from "../../protocol/caller.ts";
 import { type ByteStream, Bytes } from "../../protocol/endpoints/endpoint.ts";
 import { BelayError, type Failure, notFound, toFailure, usageError } from "../../protocol/failure.ts";
 import { isNestedTooDeeply, MAX_NESTING } from "../../protocol/nesting.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { ClientFrame, ServerFrame } from "../../protocol/socket.ts";
 import { invalidInput } from "../base/config/invalid-input.ts";
 import type { Host } from "../host.ts";
@@ -67,7 +69,7 @@ export function createApi(host: Host, access: Access, version: string, previewKe
 
   api.get("/api/openapi.json", (context) => context.json(describeApi(version)));
   api.all("/api/*", ({ req }) => {
-    throw notFound(`The API has no ${req.method} ${req.path}.`, "See /api/openapi.json.");
+    throw notFound(say("system.noEndpoint", { method: req.method, path: req.path }), "See /api/openapi.json.");
   });
 
   api.onError((error, context) => {
@@ -115,7 +117,7 @@ function limitBody({ maxBodyBytes = MAX_BODY_BYTES }: Pick<Endpoint, "maxBodyByt
   const limit = bodyLimit({
     maxSize: maxBodyBytes,
     onError() {
-      throw usageError("TOO_LARGE", `The request is larger than ${maxBodyBytes / 2 ** 20} MiB.`);
+      throw usageError("TOO_LARGE", say("system.requestTooLarge", { limit: maxBodyBytes / 2 ** 20 }));
     },
   });
   // Hono's check turns every body into a web stream, which is slow. Node holds a sender to the length that it declares.
@@ -140,7 +142,7 @@ function parseJson(text: string): unknown {
     if (sign === "\\") index++;
     else if (sign === '"') isInString = !isInString;
     else if (!isInString && (sign === "," || sign === "[" || sign === "{") && ++values > MAX_BODY_VALUES) {
-      throw invalid(`The request's body has more than ${MAX_BODY_VALUES.toLocaleString("en")} values.`);
+      throw invalid(say("system.tooManyValues", { limit: MAX_BODY_VALUES.toLocaleString("en") }));
     }
   }
 
@@ -148,9 +150,9 @@ function parseJson(text: string): unknown {
   try {
     value = JSON.parse(text);
   } catch {
-    throw invalid("The request's body is not JSON.");
+    throw invalid(say("system.notJson"));
   }
-  if (isNestedTooDeeply(value)) throw invalid(`The request's body is nested more than ${MAX_NESTING} levels deep.`);
+  if (isNestedTooDeeply(value)) throw invalid(say("system.bodyTooDeep", { limit: MAX_NESTING }));
   return value;
 }
 
@@ -165,7 +167,7 @@ function parse(schema: z.ZodType, input: unknown): unknown {
   throw invalidInput(result.error.issues);
 }
 
-function invalid(message: string): BelayError {
+function invalid(message: Text): BelayError {
   return new BelayError({ layer: "usage", code: "INVALID_INPUT", message });
 }
 

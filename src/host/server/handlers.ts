@@ -28,7 +28,7 @@ export function createHandlers(host: Host, previewKeys: PreviewKeys = new Previe
     getAgents: () => host.agents.read(),
     saveAgents: ({ body }) => host.agents.save(body),
     listUses: () => host.uses(),
-    startTour: () => host.startTour(),
+    startTour: ({ query }) => host.startTour(query.language),
 
     listProviders: () => models.setup.listProviders(),
     discoverModels: ({ body }) => models.setup.discoverModels(body),

@@ -3,6 +3,8 @@ import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { limitFunction } from "p-limit";
 import { BelayError, conflict } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Home } from "../base/home.ts";
 import { tryLock } from "../base/locks.ts";
 import type { Log } from "../base/log/log.ts";
@@ -55,12 +57,12 @@ export function listBackups(home: Home): Backup[] {
 }
 
 /** What to do about a database that cannot be used. */
-export function restoreAdvice(home: Home): string {
+export function restoreAdvice(home: Home): Text {
   const [newest] = listBackups(home);
-  const afresh = '"belay restore --fresh" starts with no conversations.';
+  const afresh = say("system.afresh");
   return newest
-    ? `The newest backup is ${newest.file}. Run "belay restore" to go back to it; ${afresh}`
-    : `There is no backup in ${home.backups}. "belay restore FILE" takes one from elsewhere; ${afresh}`;
+    ? say("system.restoreNewest", { file: newest.file, afresh })
+    : say("system.noBackup", { backups: home.backups, afresh });
 }
 
 /** Returns the backup's path. It blocks the thread, and other processes may go on writing meanwhile. */
@@ -126,7 +128,7 @@ function keep(home: Home, kind: BackupKind, draft: string, file: string): void {
 }
 
 /** Makes a private, checked copy of `source` as it stands at one moment. A copy that fails is removed. */
-export function copyChecked(source: string, target: string, advise: () => string): void {
+export function copyChecked(source: string, target: string, advise: () => Text): void {
   try {
     createPrivate(target);
     using original = new Database(source, { readOnly: true, advise });
@@ -140,7 +142,7 @@ export function copyChecked(source: string, target: string, advise: () => string
 }
 
 /** As `copyChecked`, on another thread: SQLite's calls block, and a large database would hold up every turn. */
-async function copyCheckedInThread(source: string, target: string, advise: () => string): Promise<void> {
+async function copyCheckedInThread(source: string, target: string, advise: () => Text): Promise<void> {
   const sizeOf = (file: string): number => statSync(file, { throwIfNoEntry: false })?.size ?? 0;
   if (sizeOf(source) + sizeOf(`${source}-wal`) < SMALL_BYTES) return copyChecked(source, target, advise);
 
@@ -150,19 +152,19 @@ async function copyCheckedInThread(source: string, target: string, advise: () =>
     const workerData = { source, target, findDamage: FIND_DAMAGE };
     const thread = new Worker(COPY_THREAD, { eval: true, execArgv: ["--no-warnings"], workerData });
     const [finding] = await once(thread, "message");
-    if (finding) throw damaged(source, `is damaged (${finding.problem})`, advise());
+    if (finding) throw damaged(source, say("system.damagedBy", { problem: finding.problem }), advise());
   } catch (error) {
     throw giveUp(explain(error, source), source, target, advise);
   }
 }
 
 /** Damage is the source's, wherever it showed. Any other trouble is with writing the copy. */
-function giveUp(error: unknown, source: string, target: string, advise: () => string): BelayError {
+function giveUp(error: unknown, source: string, target: string, advise: () => Text): BelayError {
   rmSync(target, { force: true });
-  if (isDamage(error)) return damaged(source, "is damaged", advise(), error);
+  if (isDamage(error)) return damaged(source, say("system.damaged"), advise(), error);
 
   const { message } = ((error as Error).cause ?? error) as Error;
-  const failure = { code: "COPY_FAILED", message: `Cannot copy ${source} to ${target} (${message}).` };
-  const hint = "Check that the folder can be written to, and that its disk has space.";
+  const failure = { code: "COPY_FAILED", message: say("system.notCopied", { source, target, message }) };
+  const hint = say("system.checkFolder");
   return new BelayError({ layer: "store", ...failure, hint }, { cause: error });
 }

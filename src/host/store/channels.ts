@@ -1,6 +1,7 @@
 import type { ChannelType, DeliveryState } from "../../protocol/channels.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { InboxKind } from "../../protocol/inbox.ts";
+import type { Phrased } from "../../protocol/phrases/fill.ts";
 import { Queries } from "./database.ts";
 
 export interface Person {
@@ -18,7 +19,7 @@ export interface ChannelState {
   /** The conversation that a plain message goes to. */
   current?: ConversationId;
   /** Set while sending fails. Nothing is tried before `retryAt`. */
-  outage?: { failures: number; at: number; retryAt: number; cause: string };
+  outage?: { failures: number; at: number; retryAt: number; cause: string } & Phrased;
 }
 
 /** Only `title` is all Belay's own words. */

@@ -2,6 +2,8 @@ import { closeSync, existsSync, fsyncSync, openSync, renameSync, rmSync, writeFi
 import { dirname } from "node:path";
 import { DatabaseSync, type SQLInputValue, type StatementSync } from "node:sqlite";
 import { BelayError, messageOf } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Lock } from "../base/locks.ts";
 
 const BUSY_TIMEOUT_MS = 10_000;
@@ -22,7 +24,7 @@ export const FIND_DAMAGE = `
 interface DatabaseOptions {
   readOnly?: boolean;
   /** Says what to do if the file turns out to be damaged. */
-  advise?: () => string;
+  advise?: () => Text;
   onDamage?: () => void;
 }
 
@@ -112,7 +114,8 @@ export class Database implements Disposable {
   /** Reads all of the database, and throws if any of it is damaged. */
   checkWhole(): void {
     const finding = this.get<{ problem: string }>(FIND_DAMAGE);
-    if (finding) throw damaged(this.file, `is damaged (${finding.problem})`, this.#options.advise?.());
+    if (finding)
+      throw damaged(this.file, say("system.damagedBy", { problem: finding.problem }), this.#options.advise?.());
   }
 
   close(): void {
@@ -212,24 +215,24 @@ export class RowCache<Id, Row> {
 }
 
 /** Turns what SQLite throws about the file or the disk into a failure for a person. Any other error is a bug. */
-export function explain(error: unknown, file: string, advise?: () => string): unknown {
+export function explain(error: unknown, file: string, advise?: () => Text): unknown {
   const cause = messageOf(error);
-  const failure = (code: string, message: string, hint: string): BelayError =>
+  const failure = (code: string, message: Text, hint: Text): BelayError =>
     new BelayError({ layer: "store", code, message, hint }, { cause: error });
 
   switch (((error as { errcode?: number } | undefined)?.errcode ?? 0) & 0xff) {
     case SQLITE.CORRUPT:
     case SQLITE.NOTADB:
-      return damaged(file, `is damaged (${cause})`, advise?.(), error);
+      return damaged(file, say("system.damagedBy", { problem: cause }), advise?.(), error);
     case SQLITE.FULL:
-      return failure("DISK_FULL", `The disk that holds ${file} is full.`, "Free some space, then continue.");
+      return failure("DISK_FULL", say("system.diskFull", { file }), say("system.freeAndContinue"));
     case SQLITE.BUSY:
-      return failure("BUSY", `Another program keeps ${file} locked.`, "Close it, then try again.");
+      return failure("BUSY", say("system.lockedByOther", { file }), say("system.closeIt"));
     case SQLITE.IOERR:
     case SQLITE.READONLY:
     case SQLITE.CANTOPEN: {
-      const hint = "Check its permissions, and that the disk has space.";
-      return failure("DATABASE_UNWRITABLE", `Cannot write to ${file} (${cause}).`, hint);
+      const hint = say("system.checkPermissions");
+      return failure("DATABASE_UNWRITABLE", say("system.cannotWrite", { file, cause }), hint);
     }
     default:
       return error;
@@ -237,8 +240,8 @@ export function explain(error: unknown, file: string, advise?: () => string): un
 }
 
 /** `finding` completes "The database FILE …". */
-export function damaged(file: string, finding: string, hint?: string, cause?: unknown): BelayError {
-  const message = `The database ${file} ${finding}. Belay has deleted nothing.`;
+export function damaged(file: string, finding: Text, hint?: Text, cause?: unknown): BelayError {
+  const message = say("system.database", { file, finding });
   return new BelayError({ layer: "store", code: "DATABASE_DAMAGED", message, hint }, { cause });
 }
 

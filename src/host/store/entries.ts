@@ -2,6 +2,7 @@ import type { Entry } from "../../protocol/entries.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../protocol/nesting.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { Queries } from "./database.ts";
 
 export interface StoredEntry {
@@ -38,7 +39,7 @@ export class EntryRows extends Queries {
 
   append(id: ConversationId, entry: Entry, messageId?: MessageId): void {
     if (isNestedTooDeeply(entry, MAX_ENTRY_NESTING)) {
-      const message = `An entry of the agent's history is nested more than ${MAX_ENTRY_NESTING} levels deep.`;
+      const message = say("system.entryTooDeep", { limit: MAX_ENTRY_NESTING });
       throw new BelayError({ layer: "agent", code: "TOO_LARGE", message });
     }
 

@@ -1,11 +1,14 @@
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { StoredGrant } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { worded } from "../../protocol/phrases/say.ts";
 import { Queries, RowCache } from "./database.ts";
+import { packPhrases, unpackPhrases } from "./phrases.ts";
 
 /** Whom a grant is for: one conversation, or every conversation in one folder. */
 export type Holder = { conversationId: ConversationId } | { folder: string };
 
-const SELECT = `SELECT id, conversation_id AS conversationId, folder, key, scope AS allows, created_at AS createdAt,
+const SELECT = `SELECT id, conversation_id AS conversationId, folder, key, scope AS allows, phrases, created_at AS createdAt,
   (SELECT name FROM conversations WHERE id = conversation_id) AS conversationName FROM grants`;
 
 /** What people have allowed for good. It is no part of a conversation's history, so no rewind or fork touches it. */
@@ -14,7 +17,7 @@ export class GrantRows extends Queries {
 
   /** Oldest first. */
   list(): StoredGrant[] {
-    return this.database.all(`${SELECT} ORDER BY id`);
+    return this.database.all<StoredGrant>(`${SELECT} ORDER BY id`).map(unpackPhrases);
   }
 
   /** The keys in force in a folder, and for a conversation there. The set stays the same object until it may have changed. */
@@ -25,14 +28,16 @@ export class GrantRows extends Queries {
   }
 
   /** One that is there already stays as it is. */
-  add(holder: Holder, key: string, scope: string): StoredGrant {
+  add(holder: Holder, key: string, scope: Text): StoredGrant {
     const [id, folder] = "folder" in holder ? [null, holder.folder] : [holder.conversationId, null];
-    const sql = "INSERT OR IGNORE INTO grants (conversation_id, folder, key, scope, created_at) VALUES (?, ?, ?, ?, ?)";
+    const row = worded({ allows: scope });
+    const sql =
+      "INSERT OR IGNORE INTO grants (conversation_id, folder, key, scope, phrases, created_at) VALUES (?, ?, ?, ?, ?, ?)";
     return this.database.transaction(() => {
-      this.database.run(sql, id, folder, key, scope, Date.now());
+      this.database.run(sql, id, folder, key, row.allows, packPhrases(row), Date.now());
       this.#keys.clear();
       const stored = `${SELECT} WHERE (conversation_id = ? OR folder = ?) AND key = ?`;
-      return this.database.get(stored, id, folder, key) as StoredGrant;
+      return unpackPhrases(this.database.get(stored, id, folder, key) as StoredGrant);
     });
   }
 

@@ -1,5 +1,6 @@
 import type { Event } from "../../protocol/events.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
 import { Database } from "./database.ts";
 import { Tables } from "./store.ts";
 
@@ -17,7 +18,7 @@ END`;
 
 /** A connection that can only read, for finding out what went wrong. It takes no lock on the home. */
 export class Inspection extends Tables implements Disposable {
-  constructor(file: string, advise: () => string) {
+  constructor(file: string, advise: () => Text) {
     super(new Database(file, { readOnly: true, advise }));
   }
 

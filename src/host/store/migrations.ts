@@ -154,6 +154,7 @@ export const MIGRATIONS: readonly string[] = [
     folder TEXT,
     key TEXT NOT NULL,
     scope TEXT NOT NULL,
+    phrases TEXT,
     created_at INTEGER NOT NULL,
     CHECK ((conversation_id IS NULL) != (folder IS NULL)),
     UNIQUE (conversation_id, key),
@@ -178,6 +179,7 @@ export const MIGRATIONS: readonly string[] = [
     id TEXT NOT NULL,
     name TEXT NOT NULL,
     summary TEXT NOT NULL,
+    phrases TEXT,
     at INTEGER NOT NULL
   );
 
@@ -205,6 +207,7 @@ export const MIGRATIONS: readonly string[] = [
     state TEXT NOT NULL,
     conversation_id TEXT,
     detail TEXT,
+    phrases TEXT,
     data TEXT,
     UNIQUE (schedule_id, key)
   );

@@ -1,5 +1,7 @@
 import { chmodSync, existsSync, rmSync, statSync } from "node:fs";
 import { BelayError } from "../../protocol/failure.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Home } from "../base/home.ts";
 import { lockForOpening, shareHome, takeSoleUse } from "../base/locks.ts";
 import { listBackups, restoreAdvice, takeBackup } from "./backups.ts";
@@ -12,7 +14,7 @@ const OWN_TABLES = ["events", "conversations", "messages", "effects"];
 
 /** Until it is closed, it holds a lock that all users of the home share. A migration or a restore needs that alone. */
 export function openDatabase(home: Home, migrations = MIGRATIONS): Database {
-  const advise = (): string => restoreAdvice(home);
+  const advise = (): Text => restoreAdvice(home);
 
   // Processes that start together take turns here, so that one migrates and the others find it done.
   using _opening = lockForOpening(home);
@@ -62,7 +64,7 @@ function keepPrivate({ databaseFile }: Home): void {
 }
 
 /** Reading all of the file is too slow for every start, so it is done only once something has found damage. */
-function clearSuspicion(home: Home, advise: () => string): void {
+function clearSuspicion(home: Home, advise: () => Text): void {
   using database = new Database(home.databaseFile, { readOnly: true, advise });
   database.checkWhole();
   rmSync(home.suspectMarker, { force: true });
@@ -72,12 +74,12 @@ function clearSuspicion(home: Home, advise: () => string): void {
  * How many migrations the file has had. Throws for one that this release cannot use, which stays exactly as it is,
  * since it is only opened for reading. It looks at the first pages alone, so it is quick at any size.
  */
-export function readFormat(file: string, newest: number, advise: () => string): number {
+export function readFormat(file: string, newest: number, advise: () => Text): number {
   const stats = statSync(file, { throwIfNoEntry: false });
-  if (!stats) throw damaged(file, "is missing", advise());
-  if (!stats.isFile()) throw damaged(file, "is not a file", advise());
+  if (!stats) throw damaged(file, say("system.missing"), advise());
+  if (!stats.isFile()) throw damaged(file, say("system.notAFile"), advise());
   // SQLite would take an empty file for a new database, and delete its write-ahead log.
-  if (stats.size === 0) throw damaged(file, "is damaged (the file is empty)", advise());
+  if (stats.size === 0) throw damaged(file, say("system.emptyFile"), advise());
 
   using database = new Database(file, { readOnly: true, advise });
   const tables = database.all<{ name: string }>("SELECT name FROM sqlite_schema").map(({ name }) => name);
@@ -85,16 +87,16 @@ export function readFormat(file: string, newest: number, advise: () => string): 
   const own = OWN_TABLES.filter((table) => tables.includes(table));
 
   if (format > newest && (own.length > 0 || tables.length === 0)) {
-    const message = `${file} is from a newer release of Belay (format ${format}; this one reads up to ${newest}), and has been left as it is.`;
-    const hint = 'Upgrade Belay, or run "belay restore" to go back to a backup from before the upgrade.';
+    const message = say("system.newerFormat", { file, format, newest });
+    const hint = say("system.upgrade");
     throw new BelayError({ layer: "store", code: "DATABASE_TOO_NEW", message, hint });
   }
-  if (format < 1 || own.length < OWN_TABLES.length) throw damaged(file, "is not one of Belay's", advise());
+  if (format < 1 || own.length < OWN_TABLES.length) throw damaged(file, say("system.foreign"), advise());
 
   // SQLite notices missing pages, but pads a part of one with zeros. With a log, the page may be whole in there.
   const pageSize = database.get<{ page_size: number }>("PRAGMA page_size")?.page_size ?? 1;
   const hasLog = Boolean(statSync(`${file}-wal`, { throwIfNoEntry: false })?.size);
-  if (!hasLog && stats.size % pageSize !== 0) throw damaged(file, "is damaged (the file is cut short)", advise());
+  if (!hasLog && stats.size % pageSize !== 0) throw damaged(file, say("system.cutShort"), advise());
   return format;
 }
 

@@ -1,5 +1,8 @@
 import type { InboxItem } from "../../protocol/inbox.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { worded } from "../../protocol/phrases/say.ts";
 import { Queries } from "./database.ts";
+import { packPhrases, unpackPhrases } from "./phrases.ts";
 
 /** What has gone wrong outside any conversation, as with a schedule or a channel. Each subject has one at most. */
 export class ProblemRows extends Queries {
@@ -7,20 +10,15 @@ export class ProblemRows extends Queries {
   onChange: () => void = () => {};
 
   list(): InboxItem[] {
-    const sql = `SELECT id, 'problem' AS kind, NULL AS conversationId, name, summary, at,
+    const sql = `SELECT id, 'problem' AS kind, NULL AS conversationId, name, summary, phrases, at,
       iif(subject LIKE 'channel%', 'channels', 'schedules') AS concerns FROM problems`;
-    return this.database.all(sql);
+    return this.database.all<InboxItem>(sql).map(unpackPhrases);
   }
 
-  set(subject: string, name: string, summary: string): void {
-    this.#change(
-      "REPLACE INTO problems VALUES (?, ?, ?, ?, ?)",
-      subject,
-      crypto.randomUUID(),
-      name,
-      summary,
-      Date.now(),
-    );
+  set(subject: string, name: Text, summary: Text): void {
+    const row = worded({ name, summary });
+    const values = [subject, crypto.randomUUID(), row.name, row.summary, packPhrases(row), Date.now()];
+    this.#change("REPLACE INTO problems VALUES (?, ?, ?, ?, ?, ?)", ...values);
   }
 
   /** By its id or its subject. */
@@ -29,7 +27,7 @@ export class ProblemRows extends Queries {
     this.#change("DELETE FROM problems WHERE ? IN (id, subject)", key);
   }
 
-  #change(sql: string, ...values: (string | number)[]): void {
+  #change(sql: string, ...values: (string | number | null)[]): void {
     this.database.transaction(() => {
       this.database.run(sql, ...values);
       this.database.afterCommit(() => this.onChange());

@@ -1,5 +1,8 @@
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { worded } from "../../protocol/phrases/say.ts";
 import type { Firing, Schedule } from "../../protocol/schedules.ts";
 import { Queries } from "./database.ts";
+import { packPhrases, unpackPhrases } from "./phrases.ts";
 
 const SELECT = "SELECT id, data, paused, next_at AS nextAt, failures AS failuresInRow FROM schedules";
 const OPEN = "state IN ('waiting', 'running')";
@@ -83,7 +86,7 @@ export class ScheduleRows extends Queries {
 
 export type StoredFiring = Firing & { scheduleId: string };
 
-const FIRING = `id, cause, due_at AS dueAt, state, conversation_id AS conversationId, detail,
+const FIRING = `id, cause, due_at AS dueAt, state, conversation_id AS conversationId, detail, phrases,
   substr(data, 1, ${SHOWN_DATA_CHARS}) AS data`;
 
 /** The table's unique key is what keeps a due time, or a webhook's delivery, from firing twice. */
@@ -105,9 +108,11 @@ export class FiringRows extends Queries {
   }
 
   /** Once it has started, its conversation holds what the trigger brought. */
-  setState(id: number, state: Firing["state"], detail: string | null = null): void {
-    const sql = `UPDATE firings SET state = ?, detail = ?, data = substr(data, 1, ${SHOWN_DATA_CHARS}) WHERE id = ?`;
-    this.database.run(sql, state, detail, id);
+  setState(id: number, state: Firing["state"], detail: Text | null = null): void {
+    const row = worded({ detail });
+    const sql = `UPDATE firings SET state = ?, detail = ?, phrases = ?, data = substr(data, 1, ${SHOWN_DATA_CHARS})
+      WHERE id = ?`;
+    this.database.run(sql, state, row.detail, packPhrases(row), id);
   }
 
   wholeData(id: number): string | undefined {
@@ -117,17 +122,21 @@ export class FiringRows extends Queries {
   /** Those that wait or run, the oldest first. */
   open(scheduleId?: string): StoredFiring[] {
     const select = `SELECT schedule_id AS scheduleId, ${FIRING} FROM firings INDEXED BY open_firings WHERE ${OPEN}`;
-    if (!scheduleId) return this.database.all(`${select} ORDER BY id`);
-    return this.database.all(`${select} AND schedule_id = ? ORDER BY id`, scheduleId);
+    if (!scheduleId) return this.#read(`${select} ORDER BY id`);
+    return this.#read(`${select} AND schedule_id = ? ORDER BY id`, scheduleId);
   }
 
   history(scheduleId: string): Firing[] {
     const sql = `SELECT ${FIRING} FROM firings WHERE schedule_id = ? ORDER BY id DESC LIMIT ${KEPT_FIRINGS}`;
-    return this.database.all(sql, scheduleId);
+    return this.#read(sql, scheduleId);
   }
 
   lastRun(scheduleId: string): Firing | undefined {
     const sql = `SELECT ${FIRING} FROM firings WHERE schedule_id = ? AND state != 'skipped' ORDER BY id DESC LIMIT 1`;
-    return this.database.get(sql, scheduleId);
+    return this.#read(sql, scheduleId)[0];
+  }
+
+  #read<Row extends Firing>(sql: string, ...values: string[]): Row[] {
+    return this.database.all<Row>(sql, ...values).map(unpackPhrases);
   }
 }

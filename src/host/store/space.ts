@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, rmSync, statfsSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { BelayError } from "../../protocol/failure.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Home } from "../base/home.ts";
 import type { Database } from "./database.ts";
@@ -23,8 +24,8 @@ export function requireRoom(folder: string, bytes: number): void {
   const headroom = Math.min(MAX_HEADROOM_BYTES, total / 5);
   if (total === 0 || free - bytes >= headroom) return;
 
-  const message = `The disk that holds ${folder} is nearly full, and its last ${Math.ceil(headroom / MEGABYTE)} MB are left free.`;
-  throw new BelayError({ layer: "store", code: "DISK_FULL", message, hint: "Free some space, then continue." });
+  const message = say("system.diskNearlyFull", { folder, headroom: Math.ceil(headroom / MEGABYTE) });
+  throw new BelayError({ layer: "store", code: "DISK_FULL", message, hint: say("system.freeAndContinue") });
 }
 
 /** Deleting rows takes room before it gives any, so a file holds some back. */

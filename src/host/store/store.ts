@@ -3,6 +3,7 @@ import type { Envelope, Event, EventBody } from "../../protocol/events.ts";
 import { BelayError } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import { reduceConversation, startConversation } from "../../protocol/reducer/conversation.ts";
 import { startMessage } from "../../protocol/reducer/message.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
@@ -94,7 +95,7 @@ export class Store extends Tables {
       const before = body.type === "conversation.created" ? undefined : this.conversation(origin.conversationId);
       const { runtimeId = null, generation = 0 } = before?.state ?? {};
       if ((origin.generation ?? generation) < generation) {
-        throw new BelayError({ layer: "agent", code: "STALE_RUNTIME", message: "A newer runtime has taken over." });
+        throw new BelayError({ layer: "agent", code: "STALE_RUNTIME", message: say("system.superseded") });
       }
 
       const event = this.events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
@@ -109,7 +110,7 @@ export class Store extends Tables {
   conversation(id: ConversationId): Conversation {
     const conversation = this.conversations.get(id);
     if (conversation) return conversation;
-    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: `There is no conversation ${id}.` });
+    throw new BelayError({ layer: "usage", code: "NOT_FOUND", message: say("conversations.notFound", { id }) });
   }
 
   /** Whose rights, grants and budget a conversation works under: its parent's, or its own. */

@@ -7,6 +7,7 @@ import type { ConversationId } from "../../protocol/ids.ts";
 import type { MemoryTarget } from "../../protocol/memory.ts";
 import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Decision, Preview } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
 import type { Source } from "../../protocol/web-search.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { HostRequest } from "../sandbox/network/route.ts";
@@ -91,7 +92,7 @@ export type Need =
   /** Another agent's call that does not say what it touches, so that the rules for these tools cannot be applied. */
   | { kind: "untold"; tools: string[]; command?: string }
   /** Starts work that goes on when the turn is over, such as a schedule. It asks in every mode. */
-  | { kind: "later"; why: string }
+  | { kind: "later"; why: Text }
   /** Wants an answer from the person, and no permission. It has a card of its own in every mode. */
   | { kind: "question" }
   /** Changes what later conversations are told. It asks in every mode, unless a rule allows it. */

@@ -6,6 +6,9 @@ import { FolderListing, Status } from "../status.ts";
 import { Use } from "../uses.ts";
 import type { Endpoint } from "./endpoint.ts";
 
+export const TourLanguage = z.enum(["en", "zh-CN"]);
+export type TourLanguage = z.infer<typeof TourLanguage>;
+
 export const hostEndpoints = {
   getStatus: { method: "GET", path: "/api/status", summary: "What this host can offer", reply: Status },
   listFolders: {
@@ -61,5 +64,11 @@ export const hostEndpoints = {
     summary: "The settings, assistants, schedules and channels that name a model, an agent or an assistant",
     reply: z.array(Use),
   },
-  startTour: { method: "POST", path: "/api/tour", summary: "Start the scripted tour", reply: Conversation },
+  startTour: {
+    method: "POST",
+    path: "/api/tour",
+    summary: "Start the scripted tour",
+    query: z.object({ language: TourLanguage.optional().describe("English by default") }),
+    reply: Conversation,
+  },
 } as const satisfies Record<string, Endpoint>;

@@ -7,8 +7,8 @@ import { useHost } from "../../state/host.ts";
 import { useOpenId } from "../../state/navigation.ts";
 import { shortPath } from "../../state/short-path.ts";
 import { useListLook } from "../../state/sidebar.ts";
-import { folderName } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
+import { useFolderNames } from "../../views/folder.ts";
 import { ConversationLink } from "./conversation-link.tsx";
 import { type Group, groupConversations, type Heading } from "./groups.ts";
 
@@ -73,6 +73,7 @@ function Section({ group, mustShow }: { group: Group; mustShow(conversation: Con
   const { shown, more } = useHead(conversations, heading.kind === "pinned" ? STEP : FIRST_IN_GROUP, mustShow);
   const openId = useOpenId();
   const Icon = ICONS[heading.kind] ?? Calendar;
+  const name = nameOf(heading, useFolderNames());
 
   return (
     <section>
@@ -81,9 +82,9 @@ function Section({ group, mustShow }: { group: Group; mustShow(conversation: Con
         className="flex items-center gap-2 px-2.5 pb-1 font-medium text-faint text-xs"
       >
         <Icon className="size-3.5" />
-        <span className="truncate">{nameOf(heading)}</span>
+        <span className="truncate">{name}</span>
       </h2>
-      <ul aria-label={nameOf(heading)} className="space-y-px">
+      <ul aria-label={name} className="space-y-px">
         {shown.map((each) => (
           <ConversationLink key={each.id} conversation={each} current={each.id === openId} />
         ))}
@@ -111,14 +112,14 @@ function useHead<Item>(
   return { shown, more };
 }
 
-function nameOf(heading: Heading): string {
+function nameOf(heading: Heading, nameFolder: (folder: string) => string): string {
   switch (heading.kind) {
     case "folder":
-      return folderName(heading.path);
+      return nameFolder(heading.path);
     case "waiting":
       return t("list.mark.waiting");
     case "own":
-      return t("common.ownFolder");
+      return t("list.noFolder");
     case "month":
       return new Date(heading.year, heading.month).toLocaleDateString(language, { year: "numeric", month: "long" });
     default:

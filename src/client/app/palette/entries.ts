@@ -3,9 +3,9 @@ import type { Conversation } from "../../../protocol/conversations.ts";
 import type { MessageHit, Snippet } from "../../../protocol/library.ts";
 import { useSought } from "../../conversation/sought-words.ts";
 import { conversationPath, goTo } from "../../state/navigation.ts";
-import { folderName } from "../../text/format.ts";
+import { nameAmong } from "../../text/folder-names.ts";
 import { language, t } from "../../text/translate.ts";
-import { pickedFolder } from "../../views/folder.ts";
+import { foldersOf, pickedFolder } from "../../views/folder.ts";
 import { commandsFor } from "../list/actions.ts";
 import { generalCommands, type KeyedCommand } from "./commands.ts";
 import type { Search } from "./use-search.ts";
@@ -42,8 +42,12 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
     messages.push({ id: "more", label: t("palette.more"), Icon: ChevronDown, keepsOpen: true, run: search.loadMore });
   }
 
+  const nameFolder = nameAmong(foldersOf(conversations));
   const sections: Section[] = [
-    { name: "conversations", items: named.map(conversationEntry).toArray() },
+    {
+      name: "conversations",
+      items: named.map((conversation) => conversationEntry(conversation, nameFolder)).toArray(),
+    },
     { name: "actions", items: offer(generalCommands(open !== undefined)) },
     { name: "current", items: offer(open ? commandsFor(open) : []) },
     { name: "messages", items: messages },
@@ -51,9 +55,9 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
   return sections.filter(({ items }) => items.length > 0);
 }
 
-function conversationEntry(conversation: Conversation): Entry {
+function conversationEntry(conversation: Conversation, nameFolder: (folder: string) => string): Entry {
   const { id, name, extra, updatedAt } = conversation;
-  const facts = [extra.archived && t("list.archived"), folderName(pickedFolder(extra) ?? ""), day(updatedAt)];
+  const facts = [extra.archived && t("list.archived"), nameFolder(pickedFolder(extra) ?? ""), day(updatedAt)];
 
   return {
     id,

@@ -10,11 +10,12 @@ import { call } from "../../state/connection/api.ts";
 import { useHost, useOnline } from "../../state/host.ts";
 import { conversationPath } from "../../state/navigation.ts";
 import { useAction } from "../../state/requests.ts";
-import { folderName, formatMoment } from "../../text/format.ts";
-import { t, translateFailure } from "../../text/translate.ts";
+import { formatMoment } from "../../text/format.ts";
+import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { comparisonPath, DraftTag, reviewPath } from "../../views/draft-marks.tsx";
-import { pickedFolder } from "../../views/folder.ts";
+import { pickedFolder, useFolderNames } from "../../views/folder.ts";
 import { CheckLine, describeTally } from "../../views/receipt.tsx";
 
 const PAGES = { schedules: "/schedules", channels: "/settings/channels" };
@@ -25,9 +26,11 @@ export function useConversationOf({ conversationId }: InboxItem): Conversation |
 
 /** Whose item it is, and since when. */
 export function Source({ item }: { item: InboxItem }): ReactNode {
+  const word = useWords();
   const conversation = useConversationOf(item);
+  const nameFolder = useFolderNames();
   const folder = conversation && pickedFolder(conversation.extra);
-  const name = defuse(item.name);
+  const name = defuse(word(item, "name"));
   const href = conversation ? conversationPath(conversation) : item.concerns && PAGES[item.concerns];
 
   return (
@@ -41,21 +44,22 @@ export function Source({ item }: { item: InboxItem }): ReactNode {
       )}
       {conversation && <DraftTag conversation={conversation} />}
       <span className="max-w-1/2 shrink-0 truncate text-faint text-xs">
-        {[formatMoment(item.at), folder && defuse(folderName(folder))].filter(Boolean).join(" · ")}
+        {[formatMoment(item.at), folder && defuse(nameFolder(folder))].filter(Boolean).join(" · ")}
       </span>
     </div>
   );
 }
 
 export function EndedRow({ item }: { item: InboxItem }): ReactNode {
-  const { id, kind, conversationId, summary, receipt, failure, resumesAt } = item;
+  const word = useWords();
+  const { id, kind, conversationId, receipt, failure, resumesAt } = item;
   const conversation = useConversationOf(item);
   const comparison = conversation?.extra.comparison;
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const isSpent = BUDGET_CODES.includes(failure?.code ?? "");
   const goesOn = conversationId && kind !== "finished" && kind !== "draft";
-  const said = (failure && translateFailure(failure)) ?? defuse(summary);
+  const said = defuse(word(item, "summary"));
   const facts = [
     kind === "sleeping" && t("inbox.sleeps", { time: formatMoment(resumesAt ?? 0) }),
     (kind === "paused" || kind === "interrupted" || kind === "failed") && t(`inbox.kind.${kind}`),
@@ -108,7 +112,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
         )}
         <IconButton
           className="col-start-3 row-start-1"
-          label={t("inbox.dismiss", { name: defuse(item.name) })}
+          label={t("inbox.dismiss", { name: defuse(word(item, "name")) })}
           disabled={disabled}
           onClick={() => action.run(() => call("dismissInbox", { body: { ids: [id] } }))}
         >

@@ -16,26 +16,32 @@ import { useAction, useLoaded } from "../../state/requests.ts";
 import { shortPath } from "../../state/short-path.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
+import { useFolderNames } from "../../views/folder.ts";
 import { describeTrigger, formatIn, writeRules } from "./wording.ts";
 
 const AMISS: Firing["state"][] = ["failed", "interrupted", "paused", "not_started"];
 
 interface CardProps {
+  /** Those of all schedules, from which its own must be told apart. */
+  folders: string[];
   schedule: ListedSchedule;
   open: boolean;
   onOpen(open: boolean): void;
   onEdit(): void;
 }
 
-export function ScheduleCard({ schedule, open, onOpen, onEdit }: CardProps): ReactNode {
+export function ScheduleCard({ schedule, folders, open, onOpen, onEdit }: CardProps): ReactNode {
   const { id: scheduleId, name, trigger, paused, nextAt, last } = schedule;
   const [removing, setRemoving] = useState(false);
+  const nameFolder = useFolderNames(folders);
   const action = useAction();
   const disabled = !useOnline() || action.busy;
   const params = { scheduleId };
   const facts = [
     describeTrigger(trigger),
     nextAt !== null && t("schedules.next", { time: formatIn(trigger, nextAt) }),
+    schedule.workspace && defuse(nameFolder(schedule.workspace)),
     schedule.draft && t("drafts.name"),
   ];
 
@@ -138,7 +144,7 @@ function Details({ scheduleId }: { scheduleId: string }): ReactNode {
           </>
         )}
         <dt>{t("home.folder.label")}</dt>
-        <dd>{workspace ? defuse(shortPath(workspace)) : t("common.ownFolder")}</dd>
+        <dd>{workspace ? defuse(shortPath(workspace)) : t("common.newFolder")}</dd>
         <dt>{t("composer.mode.label")}</dt>
         <dd>{t(`composer.mode.${mode}.name`)}</dd>
         {terms.map(([label, value = ""]) => (
@@ -168,6 +174,7 @@ function Details({ scheduleId }: { scheduleId: string }): ReactNode {
 }
 
 function History({ details: { history, trigger } }: { details: ScheduleDetails }): ReactNode {
+  const word = useWords();
   const conversations = useHost((host) => host.conversations);
 
   return (
@@ -175,7 +182,8 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
       <h3 className="mb-1 font-medium">{t("schedules.history")}</h3>
       {history.length === 0 && <p className="text-faint">{t("schedules.noHistory")}</p>}
       <ul className="max-h-72 divide-y overflow-y-auto">
-        {history.map(({ id, dueAt, state, conversationId, detail, deliveries }) => {
+        {history.map((firing) => {
+          const { id, dueAt, state, conversationId, detail, deliveries } = firing;
           const conversation = conversations?.find((known) => known.id === conversationId);
           const time = formatIn(trigger, dueAt);
           return (
@@ -195,7 +203,9 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
                   {t(`schedules.delivery.${state}`, { channel })}
                 </p>
               ))}
-              {detail && <p className="line-clamp-2 text-faint text-xs wrap-anywhere">{defuse(detail)}</p>}
+              {detail && (
+                <p className="line-clamp-2 text-faint text-xs wrap-anywhere">{defuse(word(firing, "detail"))}</p>
+              )}
             </li>
           );
         })}

@@ -13,6 +13,7 @@ import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
 import { usePreferences } from "../../state/stored.ts";
 import { t } from "../../text/translate.ts";
+import { useWords } from "../../text/words.ts";
 import { FolderPicker } from "../../views/folder-picker.tsx";
 import { TriggerField } from "./trigger-field.tsx";
 import { OWN_ZONE, toInput, writeRules } from "./wording.ts";
@@ -25,6 +26,7 @@ interface FormProps {
 }
 
 export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNode {
+  const word = useWords();
   const [prompt = schedule?.prompt ?? "", setPrompt] = useKept<string>(`schedule.${schedule?.id}`);
   const [name, setName] = useState(schedule?.name ?? "");
   const [workspace, setWorkspace] = useState(schedule ? schedule.workspace : usePreferences.getState().workspace);
@@ -118,7 +120,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
         </div>
         {workspace && <Checkbox label={t("drafts.schedule")} checked={draft} onChange={setDraft} />}
         <div className="flex gap-3 max-sm:flex-col">
-          <Field label={t("home.agent")} hint={agent?.problem?.message}>
+          <Field label={t("home.agent")} hint={agent?.problem && word(agent.problem, "message")}>
             {(control) => (
               <select {...control} value={agent?.id ?? agentId} onChange={({ target }) => pickAgent(target.value)}>
                 {!agent && <option>{agentId}</option>}

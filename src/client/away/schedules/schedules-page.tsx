@@ -49,6 +49,7 @@ export function SchedulesPage({ status }: { status: Status }): ReactNode {
             <ul className="space-y-3">
               {schedules?.map((schedule) => (
                 <ScheduleCard
+                  folders={schedules.flatMap(({ workspace }) => workspace ?? [])}
                   key={schedule.id}
                   schedule={schedule}
                   open={schedule.id === openId}

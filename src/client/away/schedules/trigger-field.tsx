@@ -3,8 +3,9 @@ import type { TriggerInput } from "../../../protocol/schedules.ts";
 import { Field, Segments } from "../../controls/fields.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useLoaded } from "../../state/requests.ts";
-import { t, translateFailure } from "../../text/translate.ts";
+import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords, wordFailure } from "../../text/words.ts";
 import { describeTrigger, formatIn, OWN_ZONE } from "./wording.ts";
 
 const BLANK = { time: { when: "" }, files: { watch: "" }, webhook: { webhook: true } } satisfies Record<
@@ -97,6 +98,7 @@ export function TriggerField({ value, onChange }: TriggerProps): ReactNode {
 
 /** Says back what the host has understood. */
 function Preview({ when: typed, timeZone }: { when: string; timeZone: string }): ReactNode {
+  const word = useWords();
   const when = useDeferredValue(typed);
   const { value, failure } = useLoaded(
     useCallback(() => call("previewTrigger", { body: { when, timeZone } }), [when, timeZone]),
@@ -104,11 +106,7 @@ function Preview({ when: typed, timeZone }: { when: string; timeZone: string }):
 
   return (
     <div role="status" className="min-h-16 rounded-lg bg-hover px-3 py-2 text-sm">
-      {failure && (
-        <p className="text-muted wrap-anywhere">
-          {translateFailure(failure) ?? defuse([failure.message, failure.hint].filter(Boolean).join(" "))}
-        </p>
-      )}
+      {failure && <p className="text-muted wrap-anywhere">{defuse(wordFailure(failure, word))}</p>}
       {value && !failure && (
         <>
           <p className="font-medium">{describeTrigger(value.trigger)}</p>

@@ -6,6 +6,7 @@ import { Button, buttonClass } from "../../controls/button.tsx";
 import { Notice } from "../../controls/notice.tsx";
 import { isUsable, refreshStatus, useHost } from "../../state/host.ts";
 import { language, t } from "../../text/translate.ts";
+import { useWords } from "../../text/words.ts";
 import { routesFor } from "./offer.ts";
 
 export function isReady(agent: AgentInfo, routes: RouteInfo[]): boolean {
@@ -14,10 +15,11 @@ export function isReady(agent: AgentInfo, routes: RouteInfo[]): boolean {
 
 /** What an agent that is not ready needs. */
 export function AgentObstacle({ agent: { name, problem } }: { agent: AgentInfo }): ReactNode {
+  const word = useWords();
   return (
     <Notice level="warning">
-      <p className="font-medium">{problem?.message ?? t("agents.noRoute", { name })}</p>
-      <p className="pb-1">{problem ? problem.hint : t("agents.noRouteHint")}</p>
+      <p className="font-medium">{problem ? word(problem, "message") : t("agents.noRoute", { name })}</p>
+      <p className="pb-1">{problem ? word(problem, "hint") : t("agents.noRouteHint")}</p>
       {problem ? (
         <Button onClick={refreshStatus}>{t("agents.lookAgain")}</Button>
       ) : (

@@ -7,6 +7,7 @@ import { call } from "../../state/connection/api.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { noteTrustChange } from "./state.ts";
 
 const LISTS = [
@@ -24,16 +25,18 @@ const LISTS = [
 
 /** What it shows changes only together with a refusal that says so, never under the person's hand. */
 export function TrustDialog({ first, onClose }: { first: TrustOffer; onClose(): void }): ReactNode {
+  const word = useWords();
   const [offer, setOffer] = useState(first);
   const answering = useAction();
   const { folder, fingerprint, servers } = offer;
 
   const lists = {
     ...offer,
-    servers: servers.flatMap(({ name, command, details }) => [
-      `${name}: ${command}`,
-      ...details.map((line) => `↳ ${line}`),
+    servers: servers.flatMap((server) => [
+      `${server.name}: ${server.command}`,
+      ...server.details.map((_, index) => `↳ ${word(server, "details", index)}`),
     ]),
+    problems: offer.problems.map((_, index) => word(offer, "problems", index)),
   };
 
   function answer(trusted: boolean): void {

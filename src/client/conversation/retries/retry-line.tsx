@@ -7,6 +7,7 @@ import { useOnline } from "../../state/host.ts";
 import { formatDuration } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 
 const TICK_MS = 250;
 
@@ -51,7 +52,9 @@ export function RetryLine({ run: { id, retry, outcome, endedAt } }: { run: Run }
   );
 }
 
-function Reason({ failure: { class: code, message, status, requestId } }: Pick<LatestRetry, "failure">): ReactNode {
+function Reason({ failure }: Pick<LatestRetry, "failure">): ReactNode {
+  const word = useWords();
+  const { class: code, status, requestId } = failure;
   const facts = [
     code,
     status && t("common.httpStatus", { status }),
@@ -60,7 +63,7 @@ function Reason({ failure: { class: code, message, status, requestId } }: Pick<L
 
   return (
     <div className="space-y-1 text-muted wrap-anywhere">
-      <p className="text-sm">{defuse(message)}</p>
+      <p className="text-sm">{defuse(word(failure, "message"))}</p>
       <p className="text-xs">{defuse(facts.filter(Boolean).join(" · "))}</p>
     </div>
   );

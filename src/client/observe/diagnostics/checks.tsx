@@ -10,6 +10,7 @@ import { useAction } from "../../state/requests.ts";
 import { formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { Entry, keyOf } from "./entry.tsx";
 import { StatusIcon } from "./status-icon.tsx";
 
@@ -76,14 +77,16 @@ function verdictOf({ checks }: DoctorReport): string {
     : t("diagnostics.checks.passed", { count: checks.length });
 }
 
-function Row({ check: { name, status, summary, diagnostics } }: { check: Check }): ReactNode {
+function Row({ check }: { check: Check }): ReactNode {
+  const word = useWords();
+  const { name, status, diagnostics } = check;
   return (
     <li className="space-y-2.5 px-4 py-2.5">
       <div className="flex gap-2.5">
         <StatusIcon status={status} />
         <div className="min-w-0 flex-1 gap-3 sm:flex">
           <h3 className="w-28 shrink-0 font-medium">{t(`diagnostics.check.${name}`)}</h3>
-          <p className="min-w-0 text-muted wrap-anywhere">{defuse(summary)}</p>
+          <p className="min-w-0 text-muted wrap-anywhere">{defuse(word(check, "summary"))}</p>
         </div>
       </div>
       {diagnostics.map((diagnostic) => (

@@ -6,8 +6,9 @@ import type { Diagnostic } from "../../../protocol/diagnostics.ts";
 import { CopyButton } from "../../controls/copy-button.tsx";
 import { useHost } from "../../state/host.ts";
 import { conversationPath } from "../../state/navigation.ts";
-import { language, t, translateFailure } from "../../text/translate.ts";
+import { language, t } from "../../text/translate.ts";
 import { defuse, plainOutput } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { tracePath } from "../traces/path.ts";
 import { StatusIcon } from "./status-icon.tsx";
 
@@ -15,9 +16,10 @@ const LINK = "inline-flex min-h-8 min-w-0 items-center gap-1 font-medium text-ac
 
 /** One diagnostic, and the earlier ones that said the same. */
 export function Entry({ repeats: [latest, ...earlier] }: { repeats: Repeats }): ReactNode {
+  const word = useWords();
   const [unfolded, setUnfolded] = useState(false);
-  const { layer, code, severity, message, action, scope, recoverable, resolved, requestId } = latest;
-  const heading = translateFailure({ layer, code });
+  const { layer, code, severity, scope, recoverable, resolved, requestId } = latest;
+
   const facts = [
     code,
     t(`diagnostics.scope.${scope}`),
@@ -29,8 +31,8 @@ export function Entry({ repeats: [latest, ...earlier] }: { repeats: Repeats }): 
     <article className="flex gap-2.5 text-sm">
       {resolved ? <StatusIcon status="ok" label={t("diagnostics.resolved")} /> : <StatusIcon status={severity} />}
       <div className="min-w-0 flex-1 space-y-1.5 whitespace-pre-wrap wrap-anywhere">
-        <p className="font-medium">{heading ?? defuse(message)}</p>
-        {heading && <p>{defuse(message)}</p>}
+        <p className="font-medium">{defuse(word(latest, "message"))}</p>
+
         <p className="flex flex-wrap items-center gap-x-2 gap-y-1 text-faint text-xs">
           <span className="rounded-md bg-hover px-1.5 py-0.5 font-medium text-ink">{t(`common.layer.${layer}`)}</span>
           {facts.filter(Boolean).join(" · ")}
@@ -38,7 +40,8 @@ export function Entry({ repeats: [latest, ...earlier] }: { repeats: Repeats }): 
         <Detail diagnostic={latest} />
         {!resolved && (
           <p className="text-muted">
-            <span className="mr-1.5 font-medium text-ink">{t("diagnostics.action")}</span> {defuse(action)}
+            <span className="mr-1.5 font-medium text-ink">{t("diagnostics.action")}</span>{" "}
+            {defuse(word(latest, "action"))}
           </p>
         )}
         <Occurrence diagnostic={latest} />
@@ -65,8 +68,10 @@ export function keyOf({ correlationId, code, at, toolCallId, messageId }: Diagno
   return [correlationId, code, at, toolCallId, messageId].join();
 }
 
-function Detail({ diagnostic: { detail } }: { diagnostic: Diagnostic }): ReactNode {
-  if (!detail?.trim()) return null;
+function Detail({ diagnostic }: { diagnostic: Diagnostic }): ReactNode {
+  const word = useWords();
+  const detail = word(diagnostic, "detail");
+  if (!detail.trim()) return null;
   const end = plainOutput(detail).trim().split("\n").slice(-6).join("\n");
   return <pre className="whitespace-pre-wrap rounded-lg bg-sunken px-3 py-2 font-mono text-code text-muted">{end}</pre>;
 }

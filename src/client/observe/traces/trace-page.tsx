@@ -6,16 +6,22 @@ import { call } from "../../state/connection/api.ts";
 import { conversationPath } from "../../state/navigation.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
+import { useWords } from "../../text/words.ts";
 import { Page } from "../../views/page.tsx";
 import { Records } from "./records.tsx";
 
 /** `/trace/ID`. */
 export function TracePage({ id }: { id: string }): ReactNode {
+  const word = useWords();
   const { value, failure } = useLoaded(useCallback(() => resolve(id), [id]));
   if (typeof value === "string") return <Redirect replace to={value} />;
 
   if (!value) {
-    return <Page>{failure ? <Placeholder title={t("traces.notFound")} text={failure.message} /> : <Loading />}</Page>;
+    return (
+      <Page>
+        {failure ? <Placeholder title={t("traces.notFound")} text={word(failure, "message")} /> : <Loading />}
+      </Page>
+    );
   }
 
   return (

@@ -3,6 +3,7 @@ import { totalTokens } from "../../../protocol/reducer/usage.ts";
 import type { Usage, UsageReport } from "../../../protocol/usage.ts";
 import { formatDollars, modelOf, sumBy, sumOf } from "../../../protocol/usage-sums.ts";
 import { Fold } from "../../controls/fold.tsx";
+import { formatCount } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { describeUsage, formatDay } from "../../views/usage-figures.ts";
@@ -20,7 +21,7 @@ const COLOURS = [
 ];
 
 const MEASURES = {
-  tokens: { of: totalTokens, format: (tokens: number) => tokens.toLocaleString(language, { notation: "compact" }) },
+  tokens: { of: totalTokens, format: formatCount },
   cost: { of: ({ cost }: Usage) => cost, format: (cost: number) => formatDollars(cost, language) },
 };
 export type Measure = keyof typeof MEASURES;

@@ -8,8 +8,9 @@ import { useFollowed } from "../../state/followed.ts";
 import type { TabProps } from "../../state/panel.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { nameFailure } from "../../text/failures.ts";
-import { language, t, translateFailure } from "../../text/translate.ts";
+import { language, t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { describeDecision, describeFinding } from "../../views/calls/call-wording.ts";
 import { ToolRow } from "../../views/calls/tool-row.tsx";
 import { Hosts } from "./hosts.tsx";
@@ -45,6 +46,7 @@ export function AuditTab({ conversation: { id: conversationId } }: TabProps): Re
 }
 
 function Entry({ id, entry }: { id: string; entry: AuditEntry }): ReactNode {
+  const word = useWords();
   const { at } = entry;
   const turn = "turn" in entry && entry.turn !== undefined && t("panel.audit.turn", { turn: entry.turn });
 
@@ -79,7 +81,7 @@ function Entry({ id, entry }: { id: string; entry: AuditEntry }): ReactNode {
     case "run": {
       const { outcome, failure } = entry;
       const icon = outcome === "paused" ? CirclePause : failure ? CircleAlert : CircleStop;
-      const facts = [turn, failure && translateFailure(failure), failure?.message];
+      const facts = [turn, failure && word(failure, "message")];
       return (
         <Line
           icon={icon}
@@ -99,10 +101,11 @@ function CallEntry({
   id: string;
   entry: EntryOf<"call">;
 }): ReactNode {
+  const word = useWords();
   const facts = [
     t("panel.audit.turn", { turn }),
     subagent && t("team.by", { name: subagent }),
-    call.decision && describeDecision(call.decision),
+    call.decision && describeDecision(call.decision, word),
     describeFinding(call),
     !active && t("panel.audit.inactive"),
   ];

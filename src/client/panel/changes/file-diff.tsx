@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import type { FileDiff } from "../../../protocol/changes.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { Diff, type Markup } from "../../views/diff/diff.tsx";
 
 interface DiffProps {
@@ -11,11 +12,12 @@ interface DiffProps {
 }
 
 export function DiffWithNote({ diff, ...look }: DiffProps): ReactNode {
+  const word = useWords();
   return (
     <>
       {diff.note && (
         <p className="px-3 py-2 text-muted text-xs">
-          <Visible text={diff.facts ? describe(diff.facts) : diff.note} />
+          <Visible text={diff.facts ? describe(diff.facts) : word(diff, "note")} />
         </p>
       )}
       {(diff.patch || !diff.note) && <Diff patch={diff.patch} paged {...look} />}

@@ -5,9 +5,9 @@ import { Button } from "../../controls/button.tsx";
 import { FailureNotice, Strip } from "../../controls/notice.tsx";
 import { useOnline } from "../../state/host.ts";
 import { useAction } from "../../state/requests.ts";
-import { folderName } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useFolderNames } from "../../views/folder.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
 import { undoApply, useOutcomes } from "./state.ts";
 
@@ -20,7 +20,8 @@ export function DraftOutcome({
   const outcome = useOutcomes((all) => all[id]);
   const action = useAction();
   const disabled = !useOnline() || action.busy || status === "running";
-  const folder = defuse(folderName(extra.draft?.folder ?? ""));
+  const nameFolder = useFolderNames();
+  const folder = defuse(nameFolder(extra.draft?.folder ?? ""));
   const canUndo = state.draft?.canUndo;
   const isCutShort = state.draft?.unfinished && outcome?.kind !== "applying" && outcome?.kind !== "applied";
 

@@ -4,6 +4,7 @@ import { call, failureOf } from "../../state/connection/api.ts";
 import { nameOwnFolder } from "../../state/short-path.ts";
 import { folderName } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
+import { wordLater } from "../../text/words.ts";
 
 /** One line of the tree. A note says why a folder shows less than might be expected. */
 export interface Row {
@@ -41,7 +42,9 @@ export async function loadTree(conversationId: ConversationId, expanded: Readonl
       const rest = count > 0 ? [note(t("files.unlisted", { count }), folder)] : [];
       return [...(await Promise.all(children)).flat(), ...rest];
     } catch (error) {
-      return [note(nameOwnFolder(failureOf(error).message), folder)];
+      const failure = failureOf(error);
+      const word = await wordLater(failure);
+      return [note(nameOwnFolder(word(failure, "message")), folder)];
     }
   }
 

@@ -13,6 +13,7 @@ import { useAction } from "../../state/requests.ts";
 import { leadIdOf, useLoadedTeam, useSubagents } from "../../state/team.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { Activity, Mark, useMakeUp, usePhase } from "../../views/team-member.tsx";
 import { describeUsage } from "../../views/usage-figures.ts";
 
@@ -27,6 +28,7 @@ function useMembers(lead: Conversation | undefined): Conversation[] {
 
 /** For the header. It is there for as long as the conversation is, so it also loads the team. */
 export function TeamButton({ conversation }: TabProps): ReactNode {
+  const word = useWords();
   const failure = useLoadedTeam(conversation);
   const members = useMembers(useLead(conversation));
   const working = members.filter(({ status }) => status === "running").length;
@@ -39,7 +41,7 @@ export function TeamButton({ conversation }: TabProps): ReactNode {
       shape="chip"
       className="shrink-0"
       aria-label={label}
-      title={failure?.message ?? label}
+      title={failure ? word(failure, "message") : label}
       onClick={() => showPanel("team")}
     >
       <Users className={failure ? "text-danger" : isBusy ? "text-accent" : ""} />

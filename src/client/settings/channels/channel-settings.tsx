@@ -11,6 +11,7 @@ import { shortPath } from "../../state/short-path.ts";
 import { formatMoment, formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { ConfirmRemoval } from "../routes/parts.tsx";
 import { AddChannel, isChat } from "./add-channel.tsx";
 
@@ -37,6 +38,7 @@ export function ChannelSettings({ status }: { status: Status }): ReactNode {
 }
 
 function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
+  const word = useWords();
   const { name, type, url, workspace, state, pairedWith, isPairing, problem, waiting, lastSentAt } = channel;
   const [pairing, setPairing] = useState<Pairing>();
   const [tested, setTested] = useState<ChannelTest>();
@@ -92,7 +94,7 @@ function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
       )}
       {problem && (
         <p className="text-danger text-xs wrap-anywhere">
-          <Visible text={problem} />
+          <Visible text={word(channel, "problem")} />
         </p>
       )}
       {tested && (

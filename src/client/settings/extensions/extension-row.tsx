@@ -6,6 +6,7 @@ import { Notice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { RemoveButton } from "../skills/remove-button.tsx";
 
 interface RowProps {
@@ -16,6 +17,7 @@ interface RowProps {
 }
 
 export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps): ReactNode {
+  const word = useWords();
   const { name, source, path, state, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
   const offers = {
     tools,
@@ -56,9 +58,13 @@ export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps):
           {source === "home" && <RemoveButton name={name} remove={onRemove} />}
         </div>
 
-        {error && <Notice level="error">{t("extensions.failed", { error: defuse(error) })}</Notice>}
+        {error && <Notice level="error">{t("extensions.failed", { error: defuse(word(extension, "error")) })}</Notice>}
         {state === "idle" && <Notice level="warning">{t("extensions.idle")}</Notice>}
-        {warnings.length > 0 && <Notice level="warning">{defuse(warnings.join("\n"))}</Notice>}
+        {warnings.length > 0 && (
+          <Notice level="warning">
+            {defuse(warnings.map((_, index) => word(extension, "warnings", index)).join("\n"))}
+          </Notice>
+        )}
         {(["tools", "commands", "flags", "hooks", "routes", "skills", "templates"] as const)
           .filter((kind) => offers[kind].length > 0)
           .map((kind) => (

@@ -10,6 +10,7 @@ import { useAction } from "../../state/requests.ts";
 import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { ConfirmRemoval } from "../routes/parts.tsx";
 import { JsonField } from "./json-field.tsx";
 
@@ -25,10 +26,12 @@ interface CardProps {
 }
 
 export function ServerCard({ server, onChange }: CardProps): ReactNode {
+  const word = useWords();
   const [open, setOpen] = useState(false);
   const [removing, setRemoving] = useState(false);
   const action = useAction();
-  const { name, workspace, state, tools, prompts, error } = server;
+  const { name, workspace, state, tools, prompts } = server;
+  const error = word(server, "error");
   const params = { name };
   const body = { workspace };
   const change = (work: () => Promise<unknown>): Promise<void> => action.run(() => work().then(onChange));
@@ -66,9 +69,9 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
             {defuse(state === "ready" ? t("mcp.lastError", { error }) : error)}
           </p>
         )}
-        {server.ignored.map((note) => (
+        {server.ignored.map((note, index) => (
           <p key={note} className="text-muted text-xs">
-            {note}
+            {word(server, "ignored", index)}
           </p>
         ))}
         {state === "needs_login" && <SignIn key={error} server={server} />}

@@ -38,7 +38,7 @@ export function ConnectionTester({ routeId, children }: { routeId: string; child
 
 function Result({ result: { account, model, durationMs, failure } }: { result: ConnectionTest }): ReactNode {
   const whose = account ? `${account}: ` : "";
-  if (failure) return <FailureNotice failure={{ ...failure, message: whose + failure.message }} />;
+  if (failure) return <FailureNotice failure={failure} title={account ?? undefined} />;
 
   return (
     <p className="flex items-center gap-2 text-sm wrap-anywhere">

@@ -7,12 +7,14 @@ import { Switch } from "../../controls/switch.tsx";
 import { call } from "../../state/connection/api.ts";
 import { isUsable, refreshStatus } from "../../state/host.ts";
 import { t } from "../../text/translate.ts";
+import { useWords } from "../../text/words.ts";
 import { Accounts } from "./accounts.tsx";
 import { ConnectionTester } from "./connection-test.tsx";
 import { type ModelChoice, ModelList } from "./model-list.tsx";
 import { ConfirmRemoval, TextField, useChange } from "./parts.tsx";
 
 export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
+  const word = useWords();
   const [open, setOpen] = useState(false);
   const [removing, setRemoving] = useState(false);
   const change = useChange();
@@ -41,7 +43,7 @@ export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
       </div>
       <div className="space-y-2 px-4 pb-3 empty:hidden">
         {enabled && !route.loading && route.problem && (
-          <p className="text-danger text-xs wrap-anywhere">{route.problem}</p>
+          <p className="text-danger text-xs wrap-anywhere">{word(route, "problem")}</p>
         )}
         <FailureNotice failure={change.failure} />
       </div>

@@ -10,6 +10,7 @@ import { call } from "../../state/connection/api.ts";
 import { useAction, useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { FolderScope, useFolderScope } from "../folder-scope.tsx";
 import { TrustedFolders } from "../trusted-folders.tsx";
 import { AddForm } from "./add-form.tsx";
@@ -89,6 +90,7 @@ interface RowProps {
 }
 
 function SkillRow({ skill, onSwitch, onRemove }: RowProps): ReactNode {
+  const word = useWords();
   const { description, path, source, state, winner, findings } = skill;
   const name = defuse(`/${commandName(skill)}`);
   const on = state !== "off";
@@ -111,11 +113,11 @@ function SkillRow({ skill, onSwitch, onRemove }: RowProps): ReactNode {
       {winner && <Notice level="warning">{t("skills.shadowed", { winner: defuse(winner) })}</Notice>}
       {findings.length > 0 && (
         <Notice level={state === "broken" ? "error" : "warning"}>
-          {findings.map(({ file, line, level, message }) => (
-            <p key={`${file}:${line}:${message}`}>
+          {findings.map(({ file, line, level, ...finding }) => (
+            <p key={`${file}:${line}:${finding.message}`}>
               <span className="font-medium">{t(`skills.level.${level}`)}</span>{" "}
               <span className="font-mono text-xs">{defuse(`${file.replace(folder, "")}:${line}`)}</span>{" "}
-              {defuse(message)}
+              {defuse(word(finding, "message"))}
             </p>
           ))}
         </Notice>

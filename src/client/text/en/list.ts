@@ -16,6 +16,7 @@ export const list = {
   },
   delete: "Delete",
   deleteTitle: "Delete this conversation?",
+  noFolder: "No folder chosen",
   deleteOwn: "“{{name}}” will be deleted for good, together with its own folder and every file in it.",
   deleteShared: "“{{name}}” will be deleted for good. The files in {{folder}} stay as they are.",
   deleteAlso: "Its messages, uploads, audit trail and checkpoints go with it, so its changes can no longer be rewound.",

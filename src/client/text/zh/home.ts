@@ -46,6 +46,6 @@ export const home = {
     up: "上级文件夹",
     empty: "这里没有文件夹。",
     use: "使用此文件夹",
-    noneHint: "对话会得到一个空的专属文件夹。",
+    noneHint: "Belay 会为这个对话新建一个空文件夹。",
   },
 };

@@ -14,6 +14,7 @@ import { nameOwnFolder } from "../../state/short-path.ts";
 import { formatTime } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { ApprovalStep } from "./approval-step.tsx";
 import { StepList } from "./step-list.tsx";
 
@@ -38,6 +39,7 @@ export function ApprovalCard(props: CardProps): ReactNode {
 }
 
 function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
+  const word = useWords();
   const { id: approvalId, conversationId, items, expiresAt } = approval;
   const [except, setExcept] = useState<number[]>([]);
   const [reason = "", setReason] = useKept<string>(`reason.${approvalId}`);
@@ -45,7 +47,7 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
   const disabled = !useOnline() || action.busy;
 
   const included = items.filter(({ index }) => !except.includes(index));
-  const scopes = [...new Set(included.flatMap(({ always }) => always ?? []))];
+  const scopes = [...new Set(included.flatMap((item) => word(item, "always") || []))];
   const only = items.length === 1 ? items[0] : undefined;
 
   function answer(event: { detail: number }, choice: Answer["choice"], holder?: Answer["for"]): void {

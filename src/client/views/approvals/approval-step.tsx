@@ -2,8 +2,9 @@ import { TriangleAlert } from "lucide-react";
 import type { ReactNode } from "react";
 import { needsDescription } from "../../../protocol/card-text.ts";
 import type { ApprovalItem, Risk } from "../../../protocol/permission.ts";
-import { hostText, t } from "../../text/translate.ts";
+import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { DiffSize } from "../diff/diff.tsx";
 import { hasBody, PreviewBody, placeOf } from "./preview.tsx";
 import { toolLook } from "./tools.ts";
@@ -27,6 +28,7 @@ interface StepProps {
 }
 
 export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode {
+  const word = useWords();
   const { tool, description, preview, reasons, risk } = item;
   const { Icon, verb } = toolLook(tool);
   const body = hasBody(preview) && (
@@ -70,14 +72,14 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
 
       {isBodyFirst && body}
 
-      {reasons.map(({ code, text }) => (
+      {reasons.map((reason) => (
         <p
-          key={code + text}
+          key={reason.code + reason.text}
           className={`flex gap-2 text-sm text-warning wrap-anywhere ${preview.kind === "command" ? "short:order-last" : ""}`}
         >
           <TriangleAlert className="mt-0.5" />
           <span>
-            <Visible text={hostText(`reason.${code}`, { text }) ?? text} />
+            <Visible text={word(reason, "text")} />
           </span>
         </p>
       ))}

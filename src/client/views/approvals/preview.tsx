@@ -5,6 +5,7 @@ import { shortPath } from "../../state/short-path.ts";
 import { formatDay } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { Diff } from "../diff/diff.tsx";
 
 /** Where a call acts: the real path, the address, or a command's folder. */
@@ -16,7 +17,7 @@ export function placeOf(preview: Preview): string {
   if (preview.kind === "search") return shortPath(preview.place);
   if (preview.kind === "memory") return t(`memory.${preview.target}`);
   if (preview.kind === "schedule") {
-    return t("approval.cwd", { path: preview.folder ? shortPath(preview.folder) : t("common.ownFolder") });
+    return t("approval.cwd", { path: preview.folder ? shortPath(preview.folder) : t("common.newFolder") });
   }
   return preview.kind === "url" ? preview.url : shortPath(preview.path);
 }
@@ -30,6 +31,7 @@ export function hasBody(preview: Preview | undefined): preview is WithBody {
 
 /** The diff, the whole command or all the arguments. Long lines wrap, so nothing hides beyond the edge. */
 export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
+  const word = useWords();
   if (preview.kind === "arguments") {
     return (
       <pre className="whitespace-break-spaces px-3 py-2 font-mono text-code wrap-anywhere">
@@ -108,7 +110,7 @@ export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
 
   return (
     <div>
-      {preview.note && <p className="bg-warning-soft px-3 py-1.5 text-warning text-xs">{preview.note}</p>}
+      {preview.note && <p className="bg-warning-soft px-3 py-1.5 text-warning text-xs">{word(preview, "note")}</p>}
       <Diff patch={preview.patch} />
     </div>
   );

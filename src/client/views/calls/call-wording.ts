@@ -3,6 +3,7 @@ import type { ToolCall } from "../../../protocol/messages.ts";
 import type { Decision, Lapse } from "../../../protocol/permission.ts";
 import { nameOwnFolder } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
+import type { Word } from "../../text/words.ts";
 
 export type Phase = FinalState | "lapsed" | "asking" | "queued" | "running" | "unknown";
 
@@ -27,7 +28,9 @@ export function describePhase(phase: Phase, { state, jobEnd, preview, resolvedBy
   return exitCode === undefined ? t(`panel.jobs.status.${status}`) : t("panel.jobs.exitCode", { exitCode });
 }
 
-export function describeDecision({ allowed, by, detail }: Decision): string {
+export function describeDecision(decision: Decision, word: Word): string {
+  const { allowed, by } = decision;
+  const detail = word(decision, "detail");
   if (isLapse(by)) return t(`conversation.lapse.${by}`);
 
   const who = t(`conversation.decider.${by}`);

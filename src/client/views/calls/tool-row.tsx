@@ -11,6 +11,7 @@ import { nameOwnFolder, shortPath } from "../../state/short-path.ts";
 import { formatDuration } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { plainOutput, Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { hasBody, PreviewBody, placeOf } from "../approvals/preview.tsx";
 import { toolLook } from "../approvals/tools.ts";
 import { DiffSize } from "../diff/diff.tsx";
@@ -109,12 +110,13 @@ function LastLines({ text }: { text: string }): ReactNode {
 }
 
 function Details({ call, label, typed }: Pick<RowProps, "call" | "typed"> & { label: string }): ReactNode {
+  const word = useWords();
   const { preview, resultDisplay, decision, outputFile, state } = call;
   const diffSaysAll = preview?.kind === "diff" && state === "completed";
   const file = state === "completed" && FILE_TOOLS.includes(call.name) ? call.target : outputFile;
   const facts = [
     preview && placeOf(preview),
-    decision && describeDecision(decision),
+    decision && describeDecision(decision, word),
     describeFinding(call),
     outputFile && t("conversation.outputFile", { path: shortPath(outputFile) }),
   ].filter(Boolean);

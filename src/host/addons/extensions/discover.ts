@@ -3,6 +3,8 @@ import { existsSync, globSync, readdirSync, readFileSync, statSync } from "node:
 import { basename, dirname, join, matchesGlob, relative, resolve } from "node:path";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 
@@ -33,7 +35,7 @@ export interface Found {
   piRange?: string;
   version?: string;
   /** Why it cannot be loaded. */
-  error?: string;
+  error?: Text;
 }
 
 /** As Pi finds them: each script, and each folder that has an index or is a package. By name. */
@@ -99,7 +101,7 @@ function indexOf(folder: string): string[] | undefined {
 /** A folder's index is its only entry: the scripts beside it are its parts. */
 function scriptsAt(path: string): string[] {
   const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats) throw new Error(`Its package.json names ${path}, which does not exist. It may have to be built first.`);
+  if (!stats) throw new PhrasedError(say("extensions.entryMissing", { path }));
   if (!stats.isDirectory()) return SCRIPT.test(path) || /\.[cm][jt]s$/.test(path) ? [path] : [];
 
   return (
@@ -114,7 +116,7 @@ function scriptsAt(path: string): string[] {
 /** The model is lent these, so none may lie outside the package. */
 function filesAt(root: string, place: string, pattern: string): string[] {
   if (!existsSync(place)) return [];
-  if (!isWithin(root, realPath(place))) throw new Error(`Its package.json names ${place}, which is outside it.`);
+  if (!isWithin(root, realPath(place))) throw new PhrasedError(say("extensions.entryOutside", { place }));
 
   const files = statSync(place).isDirectory() ? glob(pattern, place) : [place];
   return files.filter((file) => matchesGlob(basename(file), pattern) && isWithin(root, realPath(file)));
@@ -132,8 +134,11 @@ export function readPackage(folder: string): Package {
   try {
     return Package.parse(JSON.parse(decodeText(readFileSync(file))));
   } catch (error) {
-    throw new Error(
-      `${file} cannot be read: ${error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error)}`,
+    throw new PhrasedError(
+      say("extensions.unreadable", {
+        file,
+        cause: error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error),
+      }),
     );
   }
 }

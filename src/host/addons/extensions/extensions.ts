@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { REPLACEABLE_TOOLS } from "../../../protocol/pipe/extensions.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
@@ -21,8 +22,7 @@ import { diagnose } from "./summary.ts";
 const KEPT_SETS = 50;
 /** How long a list of models waits for the extensions to load. */
 const HURRIED_MS = 3000;
-const UNCONFINED =
-  "There is no sandbox here, so it would have all your rights. To accept that, set sandbox.askWhenUnconfined to false.";
+const UNCONFINED = say("extensions.unconfined");
 
 export interface Extensions {
   /** No agent takes part in a typed command, and still a critical extension that does not load must block it. */

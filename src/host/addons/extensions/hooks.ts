@@ -6,6 +6,8 @@ import { z } from "zod";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { DialogAnswer, ExtensionInfo } from "../../../protocol/extensions.ts";
 import { BelayError, toFailure } from "../../../protocol/failure.ts";
+import type { Phrase, Text } from "../../../protocol/phrases/fill.ts";
+import { english, mapText, say } from "../../../protocol/phrases/say.ts";
 import type {
   Call,
   Input,
@@ -54,7 +56,7 @@ interface HookParts extends RunParts {
   /** What the person has granted them. */
   writable: string[];
   /** Why their process could now read a denied file, if it could. */
-  findExposure(): Promise<string | undefined>;
+  findExposure(): Promise<Text | undefined>;
 }
 
 /** A conversation's extensions during one run: the hooks that the loop calls, and what they ask of the host in turn. */
@@ -181,7 +183,10 @@ export class ExtensionHooks {
     return this.#request("summary", event).catch((error) => {
       if (!(error instanceof z.ZodError)) throw error;
 
-      this.#remark({ kind: "fault", text: `An extension's ${event.type} hook failed:\n${z.prettifyError(error)}` });
+      this.#remark({
+        kind: "fault",
+        text: say("extensions.hookFailed", { type: event.type, issues: z.prettifyError(error) }),
+      });
       return {};
     });
   }
@@ -252,7 +257,7 @@ export class ExtensionHooks {
     const text = result.content.map((block) => (block.type === "text" ? block.text : "[An image]")).join("\n");
     this.#results.set(id, { result, text });
     if (returned.isError && /\bEROFS\b/.test(text)) {
-      this.#remark({ kind: "fault", text: `The tool ${name} may not write where it tried to (EROFS).` });
+      this.#remark({ kind: "fault", text: say("extensions.mayNotWrite", { name }) });
     }
     return { text, isError: returned.isError ?? false };
   }
@@ -277,7 +282,7 @@ export class ExtensionHooks {
     if (model === this.#model) return model.definition;
 
     this.#run.emit({ type: "conversation.changed", extra: { model: model.choice } });
-    this.#run.notice("info", `An extension changed the model to ${ref}.`);
+    this.#run.notice("info", say("extensions.changedModel", { ref }));
     this.#model = model;
     agent.switchModel(model);
     return model.definition;
@@ -296,7 +301,7 @@ export class ExtensionHooks {
   async #complete({ messages, model: ref, ...options }: Request<"complete">): Promise<AssistantMessage> {
     const { meter } = this.#parts;
     const model = (await this.#findModel(ref)) ?? this.#model;
-    if (model !== this.#model) this.#run.noticeOnce("info", `An extension asked the model ${ref}.`);
+    if (model !== this.#model) this.#run.noticeOnce("info", say("extensions.askedModel", { ref }));
 
     const question = { ...options, purpose: "nested" as const, model, messages: messages as unknown as Message[] };
     return (await this.#run.track(meter.ask(this.#run, question))).message;
@@ -316,16 +321,16 @@ export class ExtensionHooks {
     return (await this.#run.track(response)).answer ?? null;
   }
 
-  #remark(remark: Request<"remark">): null {
+  #remark(remark: Request<"remark"> | { kind: "fault"; text: Phrase }): null {
     const run = this.#run;
 
     if (remark.kind === "stop") run.end({ outcome: "stopped" });
     else if (remark.kind === "reload") this.#parts.set.parts.reload();
     else if (this.#notices++ < MAX_NOTICES) {
-      const message = tidy(remark.text);
+      const message = mapText(remark.text, tidy);
       run.orEnd(() =>
         remark.kind === "fault"
-          ? run.warn({ layer: "extension", code: "FAILED", message, hint: hintFor(message) })
+          ? run.warn({ layer: "extension", code: "FAILED", message, hint: hintFor(english(message)) })
           : run.notice(remark.level, message),
       );
     }
@@ -345,9 +350,9 @@ function replaceContent(target: object, content: object): void {
 }
 
 /** To an extension, what it was not granted is simply not there. */
-function hintFor(fault: string): string | undefined {
+function hintFor(fault: string): Text | undefined {
   if (!/\b(ENOENT|EROFS|EACCES|ENETUNREACH|EAI_AGAIN|ECONNREFUSED|fetch failed)\b/.test(fault)) return undefined;
-  return "An extension can only read the workspace, and reaches only allowed hosts. Grant it more under Settings → Extensions. A local address needs a host rule.";
+  return say("extensions.grantMore");
 }
 
 /** Extensions write for a terminal, in colour. */

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Config } from "../../../protocol/config.ts";
 import { ExtensionConfig, type ExtensionInfo } from "../../../protocol/extensions.ts";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { hiddenPaths } from "../../sandbox/boundary/boundary.ts";
@@ -46,16 +47,16 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
     const config = configs.get(key) ?? ExtensionConfig.parse({});
     const extension: Installed = { ...found, key, source, config, changedAt: 0, readable: [], writable: [] };
     installed.set(key, extension);
-    if (twin) extension.error = `${twin.path} has the same name, and is loaded in its place.`;
+    if (twin) extension.error = say("extensions.shadowed", { path: twin.path });
     // Passing over it would run an extension that the person believes to be switched off.
     const misnamed = [`${key}.ts`, `${key}.js`].find((other) => configs.has(other));
-    if (misnamed) extension.error = `In config.json its key is "${key}", not "${misnamed}".`;
+    if (misnamed) extension.error = say("extensions.misnamed", { key, misnamed });
     if (extension.error || !config.enabled) return;
 
     try {
       const path = { PATH: home.variable("PATH") };
       const missing = knownPackage(found.packageName).programs?.find((program) => !findOnPath(program, path));
-      if (missing) throw new Error(`It needs the program ${missing}, which is not on PATH. Install that.`);
+      if (missing) throw new PhrasedError(say("extensions.needsProgram", { missing }));
 
       const code = [realPath(folder), found.path].map((path) =>
         isWithin(folder, path) ? path : checkOpen(home, path),
@@ -66,7 +67,7 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
       extension.changedAt = lastChange(found);
       extension.version ||= hashScripts(found);
     } catch (error) {
-      extension.error = messageOf(error);
+      extension.error = causeOf(error);
     }
   }
 
@@ -83,7 +84,7 @@ export function listInstalled(home: Home, settings: Config["extensions"], worksp
     const isHomes = !/[\\/]/.test(key);
     if (!critical || installed.has(key) || !(isHomes || key.startsWith(prefix))) continue;
 
-    const error = isHomes ? `It is not in ${own}.` : "It is not in the workspace, or the workspace is not trusted.";
+    const error = isHomes ? say("extensions.notIn", { folder: own }) : say("extensions.notInWorkspace");
     add({ name: key.replace(prefix, ""), path: "", entries: [], error }, isHomes ? "home" : "workspace", own);
   }
   return [...installed.values()];
@@ -105,8 +106,7 @@ function refuseUnequal(all: Installed[]): void {
   const lent = new Set(own.filter(isLoadable).flatMap(grantsOf));
   for (const extension of all.filter(({ source }) => source === "workspace")) {
     const borrowed = [...lent.difference(new Set(grantsOf(extension)))].join(", ");
-    if (borrowed)
-      extension.error = `It would share what your own extensions are granted (${borrowed}). Grant it the same, or switch those off.`;
+    if (borrowed) extension.error = say("extensions.wouldBorrow", { borrowed });
   }
   refuseLenders(all.filter(isLoadable));
 }
@@ -120,7 +120,7 @@ function refuseLenders(running: Installed[]): void {
 
     const names = others.map(({ name }) => name).join(", ");
     const grants = [...new Set(others.flatMap(lacking))].join(", ");
-    extension.error = `What it is granted (${grants}) would also serve ${names}. Grant the same to each, or switch those off.`;
+    extension.error = say("extensions.wouldLend", { grants, names });
   }
 }
 
@@ -138,17 +138,16 @@ function resolveGrant(home: Home, granted: string, workspace: string | undefined
 
   const path = absolutePath(granted, workspace ?? "/", home.userHome);
   const real = realPath(path);
-  if (!existsSync(real)) throw new Error(`It is granted ${path}, which does not exist.`);
+  if (!existsSync(real)) throw new PhrasedError(say("extensions.grantMissing", { path }));
   if (!workspace || !isWithin(workspace, path)) return [checkOpen(home, real)];
 
   // An agent can make links there.
-  if (!isWithin(workspace, real)) throw new Error(`It is granted ${path}, which is a link out of the workspace.`);
+  if (!isWithin(workspace, real)) throw new PhrasedError(say("extensions.grantLinksOut", { path }));
   return [isWithin(home.root, workspace) ? real : checkOpen(home, real)];
 }
 
 function checkOpen(home: Home, path: string): string {
   const secret = hiddenPaths(home).find((hidden) => isWithin(hidden, path) || isWithin(path, hidden));
-  if (secret)
-    throw new Error(`${path} cannot be opened to it, since that would expose ${secret}. Name a narrower folder.`);
+  if (secret) throw new PhrasedError(say("extensions.grantExposes", { path, secret }));
   return path;
 }

@@ -1,10 +1,12 @@
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { ExtensionSpec } from "../../../protocol/pipe/extensions.ts";
 
 /** What a package needs, or lacks here, that cannot be learnt by loading it. */
 interface KnownPackage extends Pick<ExtensionSpec, "defaults"> {
   /** It can do nothing without these on PATH. */
   programs?: string[];
-  limit?: string;
+  limit?: Text;
 }
 
 const KNOWN = new Map<string | undefined, KnownPackage>(
@@ -15,12 +17,11 @@ const KNOWN = new Map<string | undefined, KnownPackage>(
     },
     "pi-subagents": {
       defaults: { "extensions/subagent/config.json": { asyncByDefault: false } },
-      limit:
-        "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys. They can change the workspace only if it is granted that.",
+      limit: say("extensions.foregroundOnly"),
     },
     "pi-markdown-preview": {
       programs: ["pandoc"],
-      limit: "It exports files. Its previews need Pi's terminal or your browser, and it can reach neither.",
+      limit: say("extensions.exportsOnly"),
     },
   }),
 );

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Decision } from "../../../protocol/permission.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { addonFolders, type ConversationFolders, type Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
@@ -142,7 +143,7 @@ export async function launch(
 
   const watching = watchMounts(
     masks.flatMap(({ path, access }) => (access === "read" && !path.includes("/node_modules/") ? path : [])),
-    (path) => void started.kill(exitFailure(`was ended, since ${path} was replaced and a deny rule covers it`)),
+    (path) => void started.kill(exitFailure(say("extensions.maskLost", { path }))),
   );
   void started.exited.then(() => watching[Symbol.dispose]());
   return started;

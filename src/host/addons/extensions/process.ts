@@ -1,6 +1,8 @@
 import { setTimeout as pause } from "node:timers/promises";
 import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import {
   type HostMethods,
   type Loaded,
@@ -66,7 +68,7 @@ export class ExtensionProcess {
 
     this.exited = child.ended.then((exitCode) => {
       if (this.#alive) log.error({ exitCode, stderr: stderrTail() }, "the extensions' process ended");
-      this.#end(exitFailure(`ended unexpectedly (exit code ${exitCode})`));
+      this.#end(exitFailure(say("extensions.exited", { exitCode })));
       this.watchdog.close();
     });
   }
@@ -77,13 +79,13 @@ export class ExtensionProcess {
 
   /** Kills a process that does not answer in time, or whose versions are not those of the matrix. */
   async handshake(): Promise<void> {
-    const timeout = exitFailure(`did not answer in ${START_TIMEOUT_MS / 1000} s`);
+    const timeout = exitFailure(say("extensions.silent", { seconds: START_TIMEOUT_MS / 1000 }));
     const timer = setTimeout(() => void this.kill(timeout), START_TIMEOUT_MS);
     const mismatches = findMismatches(await this.#pipe.request("hello", null).finally(() => clearTimeout(timer)));
     if (mismatches.length === 0) return void this.#takePulse();
 
     await this.kill();
-    throw badBuild(`The extensions' process has ${mismatches.join("; ")}.`);
+    throw badBuild(say("extensions.mismatch", { mismatches: mismatches.join("; ") }));
   }
 
   async request<Name extends keyof typeof REPLIES>(
@@ -115,7 +117,7 @@ export class ExtensionProcess {
     return this.#closing;
   }
 
-  kill(reason = exitFailure("was shut down")): Promise<void> {
+  kill(reason = exitFailure(say("extensions.shutDown"))): Promise<void> {
     this.#end(reason);
     this.#child.stop();
     return this.exited;
@@ -131,8 +133,8 @@ export class ExtensionProcess {
     const { data, error } = REQUESTS[name].safeParse(params);
     if (!error) return data as never;
 
-    const message = `An extension gave the agent something that it cannot use:\n${z.prettifyError(error)}`;
-    const failure = new BelayError({ layer: "extension", code: "FAILED", message, hint: "Mend it or switch it off." });
+    const message = say("extensions.unusableResult", { issues: z.prettifyError(error) });
+    const failure = new BelayError({ layer: "extension", code: "FAILED", message, hint: say("extensions.mendOrOff") });
     if (name === "loop" || name === "record") void this.kill(failure);
     throw failure;
   }
@@ -158,7 +160,7 @@ export class ExtensionProcess {
     const { timeoutSeconds = /^(tool|command) /.test(what) ? WORK_SECONDS : HOOK_SECONDS } = extension.config;
     this.suspect = key;
     this.watchdog.start(id, timeoutSeconds, () =>
-      this.#giveUp(`The extension "${extension.name}" took over ${timeoutSeconds} s in its ${what}.`),
+      this.#giveUp(say("extensions.tooSlow", { name: extension.name, seconds: timeoutSeconds, what })),
     );
   }
 
@@ -169,25 +171,24 @@ export class ExtensionProcess {
       PULSE_MARGIN_SECONDS;
 
     while (this.#alive) {
-      this.watchdog.start("pulse", seconds, () => this.#giveUp(`An extension kept its process busy for ${seconds} s.`));
+      this.watchdog.start("pulse", seconds, () => this.#giveUp(say("extensions.busy", { seconds })));
       await this.#pipe.request("hello", null).catch(() => {});
       this.watchdog.stop("pulse");
       await pause(PULSE_MS, undefined, { ref: false });
     }
   }
 
-  #giveUp(message: string): void {
-    const hint =
-      "Its process was ended, and the next run starts a new one. Mend it, raise its timeoutSeconds or switch it off.";
+  #giveUp(message: Text): void {
+    const hint = say("extensions.processEnded");
     void this.kill(new BelayError({ layer: "extension", code: "TIMEOUT", message, hint }));
   }
 }
 
-export function exitFailure(what: string): BelayError {
+export function exitFailure(what: Text): BelayError {
   return new BelayError({
     layer: "bridge",
     code: "AGENT_EXITED",
-    message: `The extensions' process ${what}.`,
-    hint: "The conversation is intact: continue, or send a message, and a new one starts.",
+    message: say("extensions.process", { what }),
+    hint: say("extensions.intact"),
   });
 }

@@ -2,6 +2,7 @@ import { addAbortListener } from "node:events";
 import { aborted } from "node:util";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
 import type { OfferedModel, SessionSetup } from "../../../protocol/pipe/extensions.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
@@ -23,7 +24,7 @@ interface Open {
   leafId: string | null;
   offered: OfferedModel[];
   writable: string[];
-  findExposure(): Promise<string | undefined>;
+  findExposure(): Promise<Text | undefined>;
 }
 
 /** Keeps one conversation's extensions running from one run to the next, for as long as they are in step with it. */

@@ -1,6 +1,8 @@
 import { basename, dirname } from "node:path";
 import { z } from "zod";
 import type { Conflict, ExtensionInfo, Flags } from "../../../protocol/extensions.ts";
+import type { Phrase, Text } from "../../../protocol/phrases/fill.ts";
+import { say, textIn, textsIn, worded } from "../../../protocol/phrases/say.ts";
 import type { Loaded } from "../../../protocol/pipe/extensions.ts";
 import { Cost, ModelConfig, RouteConfig, RouteId } from "../../../protocol/route-config.ts";
 import type { RunBroker } from "../../broker/broker.ts";
@@ -11,7 +13,7 @@ import { findDrawing } from "./discover.ts";
 import type { Installed } from "./installed.ts";
 import { knownPackage } from "./known-packages.ts";
 
-const UNSEEN = "It draws on Pi's terminal, and Belay shows none of that.";
+const UNSEEN = say("extensions.drawsOnTerminal");
 
 /** A changed file makes a new `Installed`. */
 const drawings = new WeakMap<Installed, ReturnType<typeof findDrawing>>();
@@ -36,7 +38,7 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
   const extensions = installed.map((extension): ExtensionInfo => {
     const { key, name, source, path, version, config, skills = [], prompts = [] } = extension;
     const loaded = report.find((candidate) => candidate.key === key);
-    const warnings = [...(loaded?.warnings ?? [])];
+    const warnings: Text[] = [...(loaded?.warnings ?? [])];
     const { limit } = knownPackage(extension.packageName);
     if (limit && loaded && !loaded.error) warnings.push(limit);
 
@@ -52,7 +54,7 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
       if (!wins("route", declared.name, own.isRoute(declared.name))) continue;
 
       const route = toRoute(extension, declared);
-      if (typeof route === "string") {
+      if ("code" in route) {
         warnings.push(route);
       } else {
         routes.set(declared.name, route);
@@ -72,13 +74,9 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
       flags: loaded?.flags.filter(({ name }) => wins("flag", name)) ?? [],
     };
     if (loaded && !info.error && livesOnScreen(extension, info)) warnings.push(UNSEEN);
-    return {
-      ...info,
-      state: stateOf(
-        info,
-        conflicts.some(({ loser }) => loser === key),
-      ),
-    };
+    const shown = worded(info);
+    const hasLostName = conflicts.some(({ loser }) => loser === key);
+    return { ...shown, state: stateOf(shown, hasLostName) };
   });
 
   return { extensions, conflicts, routes: Object.fromEntries(routes) };
@@ -105,9 +103,9 @@ function stateOf(info: Omit<ExtensionInfo, "state">, hasLostName: boolean): Exte
   return warnings.length > 0 || hasLostName ? "partial" : "on";
 }
 
-function explain(error: string | undefined): string | undefined {
+function explain(error: string | undefined): Text | undefined {
   const [, name] = /^Cannot find (?:module|package) '([^./][^']*)'/.exec(error ?? "") ?? [];
-  return name ? `It needs the package ${name}. Install that in the extension's own folder, then reload.` : error;
+  return name ? say("extensions.needsPackage", { name }) : error;
 }
 
 /** The part of Pi's provider configuration that a route has a place for. */
@@ -123,43 +121,46 @@ const Provider = RouteConfig.pick({ api: true, baseUrl: true })
 function toRoute(
   { source, config }: Installed,
   { name, config: declared }: Loaded["routes"][number],
-): RouteConfig | string {
-  if (source !== "home") return `Its route "${name}" is not offered: only the home's extensions may declare routes.`;
+): RouteConfig | Phrase {
+  if (source !== "home") return say("extensions.routeNotOffered", { name });
 
   const { data, error } = z.object({ name: RouteId, provider: Provider }).safeParse({ name, provider: declared });
-  if (error) return `Its route "${name}" cannot be used:\n${z.prettifyError(error)}`;
+  if (error) return say("extensions.badRoute", { name, issues: z.prettifyError(error) });
 
   const { apiKey, ...route } = data.provider;
   const apiKeyEnv = /^\$\{?(\w+)\}?$/.exec(apiKey)?.[1];
   if (!apiKeyEnv) return route;
   if (config.keys.includes(apiKeyEnv)) return { ...route, accounts: [{ apiKeyEnv }] };
-  return `Its route "${name}" would send ${apiKeyEnv} to ${route.baseUrl}. To allow that, add ${apiKeyEnv} to its keys.`;
+  return say("extensions.routeNeedsKey", { name, apiKeyEnv, baseUrl: route.baseUrl });
 }
 
 /** Tells the conversation what is wrong with its extensions. If a critical one has failed, returns why no change may run. */
 export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typedFlags: Flags): string | undefined {
   let blocked: string | undefined;
-  const warn = (code: string, message: string, hint?: string): void =>
+  const warn = (code: string, message: Text, hint?: Text): void =>
     run.warn({ layer: "extension", code, message, hint });
   const nameOf = (key: string): string => `"${extensions.find((extension) => extension.key === key)?.name}"`;
 
-  for (const { name, error, warnings, config } of extensions) {
-    for (const warning of warnings) warn("UNSUPPORTED", `The extension "${name}" works only in part. ${warning}`);
+  for (const extension of extensions) {
+    const { name, config } = extension;
+    const error = textIn(extension, "error");
+    for (const warning of textsIn(extension, "warnings"))
+      warn("UNSUPPORTED", say("extensions.partlyWorks", { name, warning }));
     if (!error) continue;
 
-    const hint = "Until it is mended or switched off, nothing that can change something will run.";
-    warn("LOAD_FAILED", `The extension "${name}" did not load: ${error}`, config.critical ? hint : undefined);
+    const hint = say("extensions.blocksChanges");
+    warn("LOAD_FAILED", say("extensions.notLoaded", { name, error }), config.critical ? hint : undefined);
     if (config.critical) blocked = `the critical extension "${name}" did not load. ${hint}`;
   }
 
   for (const { kind, name, winner, loser } of conflicts) {
-    const used = winner === null ? "Belay's own" : `that of ${nameOf(winner)}`;
-    warn("CONFLICT", `The ${kind} "${name}" of the extension ${nameOf(loser)} is not used: ${used} wins.`);
+    const used = winner === null ? say("system.belaysOwn") : say("extensions.thatOf", { winner: nameOf(winner) });
+    warn("CONFLICT", say("extensions.nameTaken", { kind: say(`system.${kind}`), name, loser: nameOf(loser), used }));
   }
 
   for (const flag of Object.keys(typedFlags)) {
     const known = extensions.some(({ flags }) => flags.some(({ name }) => name === flag));
-    if (!known) warn("UNKNOWN_FLAG", `No extension has a flag "${flag}".`);
+    if (!known) warn("UNKNOWN_FLAG", say("extensions.noFlag", { flag }));
   }
   return blocked;
 }
@@ -172,7 +173,7 @@ export function diagnoseCommands({ run, resources }: RunBroker, { extensions }: 
     for (const { name } of extension.commands) {
       if (!templates.some((template) => template.name.toLowerCase() === name.toLowerCase())) continue;
 
-      const message = `The command "${name}" of the extension "${extension.name}" is not used: the prompt template wins.`;
+      const message = say("extensions.templateWins", { name, extension: extension.name });
       run.warn({ layer: "extension", code: "CONFLICT", message });
     }
   }

@@ -1,4 +1,5 @@
 import { usageError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 
 export const MAX_BYTES = 200 * 2 ** 20;
 const MAX_FILES = 20_000;
@@ -16,9 +17,13 @@ export class Allowance {
   take(bytes: number, files = 1): void {
     this.#files += files;
     this.#bytes += bytes;
-    if (this.#bytes > MAX_BYTES) throw usageError("TOO_LARGE", `${this.#name} is over ${MAX_BYTES / 2 ** 20} MB.`);
+    if (this.#bytes > MAX_BYTES)
+      throw usageError("TOO_LARGE", say("install.tooLarge", { name: this.#name, limit: MAX_BYTES / 2 ** 20 }));
     if (this.#files > MAX_FILES) {
-      throw usageError("TOO_LARGE", `${this.#name} has over ${MAX_FILES.toLocaleString("en")} files.`);
+      throw usageError(
+        "TOO_LARGE",
+        say("install.tooManyFiles", { name: this.#name, limit: MAX_FILES.toLocaleString("en") }),
+      );
     }
   }
 }

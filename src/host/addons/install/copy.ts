@@ -3,6 +3,7 @@ import { mkdir, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import filenamify from "filenamify";
 import { BelayError, messageOf, usageError } from "../../../protocol/failure.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin } from "../../base/paths.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -33,7 +34,7 @@ export class Copier {
     try {
       const entry = await this.reader.find(from);
       if (!entry || parents.includes(entry.real)) return;
-      if (!isWithin(this.#root, entry.real)) throw new Error("is a link that leads out of what is added");
+      if (!isWithin(this.#root, entry.real)) throw new PhrasedError(say("install.linksOut"));
       this.#allowance.take(entry.isFolder ? 0 : entry.sizeBytes);
 
       await mkdir(entry.isFolder ? to : dirname(to), { recursive: true });
@@ -46,7 +47,7 @@ export class Copier {
       }
     } catch (error) {
       if (error instanceof BelayError) throw error;
-      throw badSource(`${relative(this.#root, from) || from} ${messageOf(error)}.`, "Nothing was added.");
+      throw badSource(`${relative(this.#root, from) || from} ${messageOf(error)}.`, say("install.nothingAdded"));
     }
   }
 }
@@ -57,7 +58,7 @@ export function folderName(name: string): string {
 }
 
 export function nameTaken(names: string): BelayError {
-  return usageError("NAME_TAKEN", `You already have ${names}, so nothing was added.`);
+  return usageError("NAME_TAKEN", say("install.exists", { names }));
 }
 
 /** What is in the way goes to the staging folder, and comes back if the draft cannot take its place. */

@@ -2,6 +2,8 @@ import { createReadStream, existsSync, readdirSync, statSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
 import { BelayError, notFound } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { ConversationFolders } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { openNetwork, rootCause } from "../../models/network.ts";
@@ -52,7 +54,7 @@ export async function fetchSource(source: Source, staging: Staging): Promise<Fet
     case "npm": {
       await run("npm", ["pack", "--ignore-scripts", "--loglevel=error", "--prefix=.", "--", source.spec], staging);
       const tarball = readdirSync(staging.folder).find((file) => file.endsWith(".tgz"));
-      if (!tarball) throw failed(`npm gave no package for ${source.spec}.`);
+      if (!tarball) throw failed(say("install.noPackage", { spec: source.spec }));
       return fromArchive(createReadStream(join(staging.folder, tarball)), name, staging);
     }
   }
@@ -60,7 +62,7 @@ export async function fetchSource(source: Source, staging: Staging): Promise<Fet
 
 async function fromPath(path: string, name: string, staging: Staging): Promise<Fetched> {
   const stats = statSync(path);
-  if (!stats.isDirectory() && !stats.isFile()) throw badSource(`${path} is neither a file nor a folder.`);
+  if (!stats.isDirectory() && !stats.isFile()) throw badSource(say("install.notFileOrFolder", { path }));
   if (stats.isDirectory() || /\.([jt]s|md)$/i.test(path)) return { path, root: path, name };
 
   new Allowance(name).take(stats.size);
@@ -95,14 +97,14 @@ async function download(url: string, name: string, staging: Staging): Promise<Fe
 
       await body?.cancel();
       const location = headers.get("location");
-      if (!location) throw new Error(`it answered with ${status}`);
-      if (address.protocol === "https:" && /^http:/i.test(location)) throw new Error("it leads on to plain http");
+      if (!location) throw new PhrasedError(say("install.answered", { status }));
+      if (address.protocol === "https:" && /^http:/i.test(location)) throw new PhrasedError(say("install.plainHttp"));
       address = new URL(location, address);
     }
-    throw new Error("it redirects too often");
+    throw new PhrasedError(say("install.redirects"));
   } catch (error) {
     if (error instanceof BelayError) throw error;
-    throw failed(`${name} cannot be downloaded from ${address.host}: ${rootCause(error)}.`);
+    throw failed(say("install.notDownloaded", { name, host: address.host, error: rootCause(error) }));
   } finally {
     await network.close();
   }
@@ -132,7 +134,8 @@ async function clone({ url, places, name }: Source & { kind: "git" }, staging: S
     await git("checkout", "--quiet", "FETCH_HEAD");
     await rm(join(root, ".git"), { recursive: true });
     const path = realPath(resolve(root, inside));
-    if (!isWithin(root, path) || !existsSync(path)) throw notFound(`The repository has no ${inside} in ${ref}.`);
+    if (!isWithin(root, path) || !existsSync(path))
+      throw notFound(say("install.notInRepository", { path: inside, ref }));
 
     const fetched = await fromPath(path, inside ? plainName(basename(path)) : name, staging);
     return fetched.path === path ? { ...fetched, root } : fetched;
@@ -142,14 +145,14 @@ async function clone({ url, places, name }: Source & { kind: "git" }, staging: S
 
 async function run(program: "git" | "npm", args: string[], { folder, env, signal }: Staging): Promise<void> {
   const found = findOnPath(program, env);
-  if (!found) throw failed(`That needs ${program}, which is not on PATH.`);
+  if (!found) throw failed(say("install.needsProgram", { program }));
 
   const { code, failure } = await runProcess(found, args, { cwd: folder, env, signal });
   signal.throwIfAborted();
-  if (code !== 0) throw failed(`${program} could not fetch it:\n${gistOf(failure)}`);
+  if (code !== 0) throw failed(say("install.notFetched", { program, failure: gistOf(failure) }));
 }
 
-export function failed(message: string, hint?: string): BelayError {
+export function failed(message: Text, hint?: Text): BelayError {
   return new BelayError({ layer: "usage", code: "NOT_FETCHED", message, hint });
 }
 

@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import pLimit from "p-limit";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Added, Addition } from "../../../protocol/skills.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import { addonFolders, type Home } from "../../base/home.ts";
@@ -86,7 +87,7 @@ export class Installer {
       await this.#sweep(dirname(own.root));
       return await work(await fetchSource(source, staging), staging);
     } catch (error) {
-      throw timeout.aborted ? failed(`It took over ${TIMEOUT_MS / 60_000} minutes, so nothing was added.`) : error;
+      throw timeout.aborted ? failed(say("install.tooSlow", { minutes: TIMEOUT_MS / 60_000 })) : error;
     } finally {
       await removeOwnFolders(own);
     }

@@ -3,6 +3,7 @@ import { rm } from "node:fs/promises";
 import { basename, extname, join } from "node:path";
 import { messageOf, notFound } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { Added, Addition } from "../../../protocol/skills.ts";
 import { decodeText } from "../../base/text.ts";
@@ -35,7 +36,7 @@ export async function addPackage(
 ): Promise<Added> {
   const { home } = parts;
   const isScript = statSync(fetched.path).isFile();
-  if (isScript && !SCRIPT.test(fetched.path)) throw badSource(`${fetched.name} is not a script or a package.`);
+  if (isScript && !SCRIPT.test(fetched.path)) throw badSource(say("install.notAPackage", { name: fetched.name }));
 
   const draft = join(staging.folder, "draft");
   await new Copier(home, fetched, staging).copy(fetched.path, draft);
@@ -51,9 +52,8 @@ export async function addPackage(
   if (!isScript) {
     await installDependencies(parts, draft, staging);
     if (explained(draft, fetched, () => readFolder(name, draft)).length === 0) {
-      const hint =
-        'A package has "pi" in its package.json, an index.ts or index.js, or extensions/, skills/ or prompts/.';
-      throw badSource(`${fetched.name} has no extension, skill or template.`, hint);
+      const hint = say("install.whatAPackageHas");
+      throw badSource(say("install.empty", { name: fetched.name }), hint);
     }
   }
 
@@ -74,8 +74,8 @@ export async function removePackage(parts: InstallParts, typed: string): Promise
 
   const name = all.find(isMeant)?.name ?? (Object.hasOwn(parts.settings.current().extensions, wanted) && wanted);
   if (!name) {
-    const hint = all.length > 0 ? `It has ${all.map(({ name }) => name).join(", ")}.` : undefined;
-    throw notFound(`There is no extension ${wanted} in ${folder}.`, hint);
+    const hint = all.length > 0 ? say("install.itHas", { all: all.map(({ name }) => name).join(", ") }) : undefined;
+    throw notFound(say("install.noExtension", { wanted, folder }), hint);
   }
 
   for (const entry of all.some(isMeant) ? entriesOf(parts, name) : []) await rm(entry, { recursive: true });
@@ -100,7 +100,7 @@ function explained<Result>(draft: string, { name }: Fetched, read: () => Result)
   try {
     return read();
   } catch (error) {
-    throw badSource(`${name} cannot be added. ${messageOf(error).replaceAll(`${draft}/`, "")}`);
+    throw badSource(say("install.notAdded", { name, cause: messageOf(error).replaceAll(`${draft}/`, "") }));
   }
 }
 
@@ -110,7 +110,7 @@ async function installDependencies(parts: InstallParts, draft: string, { own, si
   const file = join(draft, "package.json");
   const manifest = existsSync(file) ? neededToRun(JSON.parse(decodeText(readFileSync(file)))) : undefined;
   if (!manifest) return;
-  if (!findOnPath("npm", env)) throw failed("Its dependencies need npm, which is not on PATH.");
+  if (!findOnPath("npm", env)) throw failed(say("install.needsNpm"));
 
   // The script puts the real one back: afterwards, a link may be in its place.
   mkdirSync(own.scratch);
@@ -132,9 +132,9 @@ async function installDependencies(parts: InstallParts, draft: string, { own, si
   if (signal.aborted) running.stop();
   if ((await running.ended) === 0) return;
 
-  const hint = "If they need a login, install them in a folder yourself, and link to it from the extensions' folder.";
+  const hint = say("install.needsLogin");
   const why = [gistOf(output()), ...refusals].join("\n");
-  throw failed(`Its dependencies could not be installed:\n${why}`, /\bE40[134]\b/.test(why) ? hint : undefined);
+  throw failed(say("install.dependenciesFailed", { why }), /\bE40[134]\b/.test(why) ? hint : undefined);
 }
 
 /** A manifest with none of what only its authors need, such as `prepare`. Nothing, if there is nothing to install. */

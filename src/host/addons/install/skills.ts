@@ -1,6 +1,7 @@
 import { rm } from "node:fs/promises";
 import { basename, dirname, join, relative, sep } from "node:path";
 import { conflict, notFound } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Added, Addition } from "../../../protocol/skills.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -53,8 +54,8 @@ export async function removeSkill(home: Home, name: string): Promise<string> {
   const wanted = name.replace(/^\/?skill:/, "");
   const skill = (await ownSkills(home)).find((one) => one.path === name || sameName(one.name, wanted));
   if (!skill) {
-    const hint = "One of a workspace or a package can be switched off in the page.";
-    throw notFound(`There is no skill ${wanted} in ${join(home.root, "skills")}.`, hint);
+    const hint = say("install.switchOff");
+    throw notFound(say("install.noSkill", { wanted, root: join(home.root, "skills") }), hint);
   }
 
   const entry = entryOf(home, skill);
@@ -77,18 +78,19 @@ async function skillsIn(reader: ConfinedReader, folder: string): Promise<Skill[]
 }
 
 function choose(all: Skill[], only: string[] = [], source: string): Skill[] {
-  if (all.length === 0) throw badSource(`There is no SKILL.md in ${source}.`);
+  if (all.length === 0) throw badSource(say("install.noSkillFile", { source }));
 
   const unknown = only.find((name) => !all.some((skill) => sameName(skill.name, name)));
-  if (unknown) throw notFound(`${source} has no skill ${unknown}.`, `It has ${namesOf(all)}.`);
+  if (unknown)
+    throw notFound(say("install.noSuchSkill", { source, unknown }), say("install.itHas", { all: namesOf(all) }));
 
   const named = all.filter(({ name }) => only.length === 0 || only.some((one) => sameName(one, name)));
   const broken = named.find(({ content }) => !content);
   if (broken) {
     const why = broken.findings.map(({ message }) => message).join(" ");
     const others = named.filter(({ content }) => content);
-    const hint = others.length > 0 ? `Name those that you want. These can be used: ${namesOf(others)}.` : undefined;
-    throw badSource(`The skill ${broken.name} cannot be used, so nothing was added. ${why}`, hint);
+    const hint = others.length > 0 ? say("install.nameSkills", { others: namesOf(others) }) : undefined;
+    throw badSource(say("install.badSkill", { name: broken.name, why }), hint);
   }
   // Repositories keep a copy of a skill for each agent.
   return named.filter(
@@ -108,7 +110,10 @@ function entryOf(home: Home, { name, path }: Skill): string {
   const entry = /^skill\.md$/i.test(basename(path)) ? dirname(path) : path;
   const inside = relative(own, entry);
   if (inside && realPath(dirname(entry)) === join(realPath(own), dirname(inside))) return entry;
-  throw conflict(`The skill ${name} is part of ${join(own, inside.split(sep)[0] ?? "")}.`, "Change it there.");
+  throw conflict(
+    say("install.partOf", { name, folder: join(own, inside.split(sep)[0] ?? "") }),
+    say("install.changeThere"),
+  );
 }
 
 function sameName(one: string, other: string): boolean {

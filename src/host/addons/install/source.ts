@@ -1,6 +1,8 @@
 import { statSync } from "node:fs";
 import { basename, resolve } from "node:path";
 import { type BelayError, notFound, usageError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { absolutePath } from "../../base/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 
@@ -28,7 +30,7 @@ const HOST_START = /^\w[\w-]*(\.[\w-]+)*\.[a-z]{2,}(:\d+)?\/[^/]+\/./i;
 const WEB_PAGE = /^(https?:\/\/[^/]+\/[^/]+\/.+?)(?:\/-)?\/(?:tree|blob|src\/(?:branch|tag|commit))\/([^?#]+)/i;
 const MAX_REF_PARTS = 3;
 
-export function badSource(message: string, hint?: string): BelayError {
+export function badSource(message: Text, hint?: Text): BelayError {
   return usageError("BAD_SOURCE", message, hint);
 }
 
@@ -49,10 +51,10 @@ interface Reading {
 export function parseSource(typed: string, { cwd, userHome, npm }: Reading): Source {
   // A file manager copies a path in quotes.
   const text = typed.trim().replace(/^(["'])(.*)\1$/, "$2");
-  if (!text) throw badSource("Nothing is named to add.");
+  if (!text) throw badSource(say("install.nothingNamed"));
   if (text.startsWith("npm:")) {
     if (npm) return parsePackage(text.slice(4));
-    throw badSource(`${text} is a package.`, `"belay extensions add" installs it, with its skills.`);
+    throw badSource(say("install.isPackage", { text }), say("install.addAsExtension"));
   }
 
   const address = text.replace(/^git(\+|:(?!\/\/))/, "").replace(/^(github|gitlab):/, "$1.com/");
@@ -62,17 +64,17 @@ export function parseSource(typed: string, { cwd, userHome, npm }: Reading): Sou
   const isPackage = npm && REGISTRY_SPEC.test(text) && !ARCHIVE.test(text);
   const stats = attempt(() => statSync(path));
   if (stats?.isDirectory() && isPackage) {
-    throw badSource(`${text} could be the folder here or a package.`, `Write ./${text} or npm:${text}.`);
+    throw badSource(say("install.ambiguous", { text }), say("install.disambiguate", { text }));
   }
   if (stats) return { kind: "path", path, name: plainName(path) };
   if (HOST_START.test(address)) return parseAddress(`https://${address}`);
   if (isPackage) return parsePackage(text);
-  throw notFound(`There is no ${path}.`, "Name a folder, an archive or a git address, such as github:OWNER/NAME.");
+  throw notFound(say("install.noPath", { path }), say("install.sources"));
 }
 
 function parsePackage(spec: string): Source {
   const [, name] = REGISTRY_SPEC.exec(spec) ?? [];
-  if (!name || ARCHIVE.test(spec)) throw badSource(`"${spec}" is not the name of a package.`);
+  if (!name || ARCHIVE.test(spec)) throw badSource(say("install.badName", { spec }));
   return { kind: "npm", spec, name };
 }
 

@@ -3,6 +3,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { configure, Uint8ArrayReader, ZipReader } from "@zip.js/zip.js/lib/zip-core-native.js";
 import { createTarDecoder } from "modern-tar";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { Allowance } from "./allowance.ts";
 import { badSource } from "./source.ts";
@@ -31,7 +32,7 @@ export async function unpack(bytes: Uint8Array<ArrayBuffer>, name: string, folde
     for await (const member of membersOf(bytes, name)) {
       const inside = member.name.replaceAll("\\", "/");
       const path = resolve(folder, inside);
-      if (!isWithin(folder, path)) throw badSource(`${name} holds ${member.name}, which would land outside it.`);
+      if (!isWithin(folder, path)) throw badSource(say("install.escapes", { name, entry: member.name }));
       allowance.take(member.size);
 
       if (CLUTTER.test(inside) || inside.endsWith("/")) await member.copyTo(new WritableStream());
@@ -47,7 +48,7 @@ export async function unpack(bytes: Uint8Array<ArrayBuffer>, name: string, folde
     for (const { path, target } of links) await symlink(target, path);
   } catch (error) {
     if (error instanceof BelayError) throw error;
-    throw badSource(`${name} cannot be unpacked: ${messageOf(error) || "it is damaged"}.`);
+    throw badSource(say("install.notUnpacked", { name, cause: messageOf(error) || say("install.damaged") }));
   }
 }
 
@@ -64,13 +65,13 @@ function membersOf(bytes: Uint8Array<ArrayBuffer>, name: string): AsyncGenerator
   if (has("PK")) return zipMembers(bytes, name);
   if (has("ustar", 257)) return tarMembers(new Blob([bytes]).stream());
   if (has("\x1f\x8b")) return tarMembers(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
-  throw badSource(`${name} is not a zip or tar archive.`);
+  throw badSource(say("install.notArchive", { name }));
 }
 
 async function* zipMembers(bytes: Uint8Array, name: string): AsyncGenerator<Member> {
   for await (const entry of new ZipReader(new Uint8ArrayReader(bytes)).getEntriesGenerator()) {
     if (entry.directory) continue;
-    if (entry.encrypted) throw badSource(`${name} has a password.`, "Unpack it, and add the folder.");
+    if (entry.encrypted) throw badSource(say("install.encrypted", { name }), say("install.unpackIt"));
 
     const mode = entry.externalFileAttributes >>> 16;
     const isLink = (mode & 0o170000) === 0o120000 && entry.uncompressedSize < MAX_LINK_BYTES;

@@ -3,6 +3,8 @@ import { readdirSync } from "node:fs";
 import { basename, delimiter, dirname, extname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { type ConversationFolders, type Home, serverFolders } from "../../base/home.ts";
 import { absolutePath, isWithin, realPath, SCRIPT } from "../../base/paths.ts";
 import type { View } from "../../base/view.ts";
@@ -101,16 +103,16 @@ function resolveGrant(home: Home, server: LocalServer, typed: string, folders: s
   // That is lent anyway, and an agent could make it a link to anywhere.
   if (folders.some((folder) => isWithin(folder, named))) return [];
 
-  const refuse = (why: string): never => {
-    throw new Error(`It is granted ${typed}, which ${why}.`);
+  const refuse = (why: Text): never => {
+    throw new PhrasedError(say("mcp.badGrant", { typed, why }));
   };
   const path = realPath(named);
   const userHome = realPath(home.userHome);
-  if (!inspect(path)) refuse("does not exist");
-  if (isWithin(path, userHome) || isWithin(path, home.root)) refuse("holds your home folder or Belay's. Name a part");
-  if (isWithin(home.root, path) || NEVER.test(path)) refuse("is Belay's or the system's own");
+  if (!inspect(path)) refuse(say("mcp.doesNotExist"));
+  if (isWithin(path, userHome) || isWithin(path, home.root)) refuse(say("mcp.holdsHome"));
+  if (isWithin(home.root, path) || NEVER.test(path)) refuse(say("mcp.systemsOwn"));
   if (server.workspace && hiddenPaths(home).some((secret) => isWithin(secret, path))) {
-    refuse("holds credentials. Only a server in your own config.json can have those");
+    refuse(say("mcp.holdsCredentials"));
   }
   return [path];
 }

@@ -1,9 +1,8 @@
-// biome-ignore-all lint/suspicious/noTemplateCurlyInString: the messages name variables as people write them
-
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { basename, resolve, sep } from "node:path";
 import { z } from "zod";
 import { NamedHost } from "../../../protocol/hosts.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
 import { SCRIPT } from "../../base/paths.ts";
@@ -87,18 +86,19 @@ export function readEntry(raw: RawEntry): Entry {
   const parsed = Entry.safeParse(translate(raw), { reportInput: true });
   if (!parsed.success) {
     const { message, hint } = explainIssues(Entry, parsed.error.issues);
-    throw badEntry(`${message}.`, hint?.includes("apiKeyEnv") ? 'A key goes in "env" or "headers".' : hint);
+    throw badEntry(`${message}.`, hint?.includes("apiKeyEnv") ? say("mcp.keyPlace") : hint);
   }
 
   const { command, type, url } = parsed.data;
-  if (!command === !url) throw badEntry(`It needs either "command" or "url"${command ? ", not both" : ""}.`);
+  if (!command === !url) throw badEntry(say("mcp.commandOrUrl", { both: command ? say("mcp.notBoth") : "" }));
 
   const implied = command ? "stdio" : "http";
   const kind = type === undefined ? implied : KINDS.get(type.toLowerCase().replace(/[-_\s]/g, ""));
-  if (!kind) throw badEntry('type: expected "stdio", "http" or "sse".');
-  if ((kind === "stdio") !== Boolean(command)) throw badEntry(`Its type needs "${command ? "url" : "command"}".`);
+  if (!kind) throw badEntry(say("mcp.badType"));
+  if ((kind === "stdio") !== Boolean(command))
+    throw badEntry(say("mcp.typeNeeds", { key: command ? "url" : "command" }));
   if (/^cmd(?:\.exe)?$/i.test(command ?? "") && process.platform !== "win32") {
-    throw badEntry('This is the entry for Windows. Leave out "cmd" and "/c".');
+    throw badEntry(say("mcp.windowsEntry"));
   }
   return { ...parsed.data, kind };
 }
@@ -163,11 +163,9 @@ export function resolveServer(source: ServerSource, parts: McpParts, folder: str
       const found = parts.env[variable] || fallback;
       if (found !== undefined) return keep(variable, found);
       if (/^(?:input|config|command|file):/.test(variable)) {
-        throw badEntry(
-          `Only another app can fill in \${${variable}}. Write the value there, or a variable as \${NAME}.`,
-        );
+        throw badEntry(say("mcp.foreignVariable", { variable: `\${${variable}}` }));
       }
-      throw badEntry(`The variable ${variable} is not set.`, "Set it before Belay starts.");
+      throw badEntry(say("mcp.variableUnset", { variable }), say("mcp.setFirst"));
     });
   }
   const fillPath = (value: unknown): string => fill(value).replace(/^~(?=$|[/\\])/, () => userHome);
@@ -184,8 +182,8 @@ export function resolveServer(source: ServerSource, parts: McpParts, folder: str
     hidden.secrets.push(...secretsIn(args));
     const { hosts, network, sandbox } = entry;
     if (workspace && !sandbox) {
-      const hint = "An agent can change what it runs. If you accept that, put its entry in your own config.json.";
-      throw badEntry("A workspace's server cannot leave the sandbox.", hint);
+      const hint = say("mcp.agentCanChange");
+      throw badEntry(say("mcp.mustBeConfined"), hint);
     }
     const access = { read: entry.read.map(fillPath), write: entry.write.map(fillPath), hosts, network, sandbox };
     return {
@@ -221,19 +219,18 @@ export function namesFolder(value: unknown): boolean {
 function checkUseOfFolder(entry: Entry, { sandbox }: McpParts): void {
   if (!namesFolder(entry)) return;
   if (entry.kind !== "stdio" || !entry.sandbox || sandbox.status.kind === "none") {
-    throw badEntry("${workspaceFolder} works only in a workspace's own server, and in one that runs in the sandbox.");
+    throw badEntry(say("mcp.workspaceFolder"));
   }
   if (namesFolder([entry.command, entry.args.filter((arg) => SCRIPT.test(String(arg)))])) {
-    throw badEntry("It would run a program of any workspace. Put its entry in the .mcp.json of one that you trust.");
+    throw badEntry(say("mcp.anyWorkspace"));
   }
 }
 
 export function checkUrl(text: string): URL {
   const url = URL.parse(text);
-  if (!url || !/^https?:$/.test(url.protocol))
-    throw atField("url", badEntry("url: expected an http:// or https:// address."), "address");
+  if (!url || !/^https?:$/.test(url.protocol)) throw atField("url", badEntry(say("mcp.badUrl")), "address");
   if (url.username || url.password)
-    throw atField("url", badEntry("url: it holds a user name or password.", 'Put that in "headers".'), "noPassword");
+    throw atField("url", badEntry(say("mcp.urlHasLogin"), say("mcp.useHeaders")), "noPassword");
   return url;
 }
 
@@ -244,7 +241,7 @@ function checkHeaders(headers: Record<string, string>): Record<string, string> {
       validateHeaderName(name);
       validateHeaderValue(name, value);
     } catch {
-      throw badEntry(`headers: ${JSON.stringify(name)} or its value holds a character that a header cannot.`);
+      throw badEntry(say("mcp.badHeader", { name: JSON.stringify(name) }));
     }
   }
   return Object.fromEntries(trimmed);

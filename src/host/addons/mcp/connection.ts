@@ -1,8 +1,10 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf, messageOf } from "../../../protocol/failure.ts";
 import type { McpState } from "../../../protocol/mcp.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { mapText, say } from "../../../protocol/phrases/say.ts";
 import type { Waits } from "../../run/waits.ts";
 import { ToolError } from "../../tools/tool.ts";
 import type { Workplace } from "./boundary.ts";
@@ -31,7 +33,7 @@ export class Connection {
   state: McpState = "off";
   /** While it restarts, what it had. */
   offer: Offer = NOTHING;
-  error: string | undefined;
+  error: Text | undefined;
   /** Absent for a remote server. */
   readonly launcher: Launcher | undefined;
   readonly parts: ConnectionParts;
@@ -205,7 +207,7 @@ export class Connection {
       this.#enter("ready");
       if (listings !== this.#listings) this.#relist();
     } catch (error) {
-      if (current()) this.#lose(session?.explain(error) ?? { kind: "unknown", text: messageOf(error) });
+      if (current()) this.#lose(session?.explain(error) ?? { kind: "unknown", text: causeOf(error) });
     }
   }
 
@@ -221,7 +223,7 @@ export class Connection {
     };
     this.#relisting = session.list().then(
       (offer) => take(() => Object.assign(this, { offer })),
-      (error) => take(() => this.#note(`Its new tools could not be listed. ${session.explain(error).text}`)),
+      (error) => take(() => this.#note(say("mcp.toolsNotListed", { text: session.explain(error).text }))),
     );
   }
 
@@ -241,9 +243,9 @@ export class Connection {
     this.#enter("restarting");
   }
 
-  #note(error: string): void {
+  #note(error: Text): void {
     try {
-      this.error = this.redactError(error);
+      this.error = mapText(error, (words) => this.redactError(words));
     } catch (unreadable) {
       this.error = messageOf(unreadable);
     }

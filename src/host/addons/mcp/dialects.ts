@@ -1,5 +1,7 @@
 import { BelayError } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { splitWords } from "../../../protocol/shell-words.ts";
 
 /** One server of an `mcpServers` block, as somebody wrote it. */
@@ -69,7 +71,7 @@ const ADDITIONS = new Map<string, Addition>([
   ["scopes", { into: "oauth", read: (scopes) => [["scope", scopes]] }],
 ]);
 
-const ONLY_RULES = "Calls are allowed by Belay's modes and rules alone.";
+const ONLY_RULES = say("mcp.onlyRules");
 
 /** Keys that do something in another app and nothing here, each with what the person is told. */
 const IGNORED = new Map([
@@ -77,14 +79,12 @@ const IGNORED = new Map([
   ["alwaysAllow", ONLY_RULES],
   ["trust", ONLY_RULES],
   ["default_tools_approval_mode", ONLY_RULES],
-  ["required", "A turn goes on without a server that does not start, with a notice."],
-  ["oauth_resource", "Belay signs in for the server's own address."],
-  ["sandboxEnabled", 'Belay\'s key is "sandbox".'],
-  ...["timeout", "initTimeout", "startup_timeout_ms"].map(
-    (key) => [key, 'Belay\'s keys are "timeoutSeconds" and "waitSeconds".'] as const,
-  ),
-  ["lifecycle", "Belay starts and stops servers by itself."],
-  ["directTools", "Belay offers tools directly as far as they fit."],
+  ["required", say("mcp.neverRequired")],
+  ["oauth_resource", say("mcp.ownAddress")],
+  ["sandboxEnabled", say("mcp.sandboxKey")],
+  ...["timeout", "initTimeout", "startup_timeout_ms"].map((key) => [key, say("mcp.timeoutKeys")] as const),
+  ["lifecycle", say("mcp.lifecycle")],
+  ["directTools", say("mcp.directTools")],
 ]);
 const MEANINGLESS = [
   "description",
@@ -106,9 +106,9 @@ const COMMAND_LINE = /^[\w.-]+ [^|&;<>`\\]+$/;
 
 /** Without these the server would not get what it needs. */
 const UNSUPPORTED = new Map([
-  ["envFile", 'Put its variables in "env".'],
-  ["headersHelper", 'Put the headers in "headers".'],
-  ["authProviderType", 'Sign in with OAuth, or put a token in "headers".'],
+  ["envFile", say("mcp.useEnv")],
+  ["headersHelper", say("mcp.putHeaders")],
+  ["authProviderType", say("mcp.useOAuth")],
 ]);
 
 /** Gemini CLI's form. Anything less like a variable's name may be a password. */
@@ -117,7 +117,7 @@ const UNFILLED_VARIABLE = /(?:^|[\s=:/])\$[A-Za-z_]/;
 /** opencode's. */
 const BRACED_VARIABLE = /(?<!\$)\{((?:env|file):[^{}]+)\}/g;
 
-export function badEntry(message: string, hint?: string): BelayError {
+export function badEntry(message: Text, hint?: Text): BelayError {
   return new BelayError({ layer: "config", code: "BAD_MCP_SERVER", message, hint });
 }
 
@@ -147,15 +147,13 @@ function gooseServers({ extensions }: RawEntry): RawEntry | undefined {
 }
 
 /** What of an entry has no effect, where its writer would expect one. */
-export function ignoredKeys(raw: RawEntry): string[] {
+export function ignoredKeys(raw: RawEntry): Text[] {
   const isSet = (value: unknown): boolean => ![undefined, "null", "[]"].includes(JSON.stringify(value));
-  const perTool = isObject(raw.tools) && isSet(raw.tools) ? [`"tools" is ignored. ${ONLY_RULES}`] : [];
+  const perTool = isObject(raw.tools) && isSet(raw.tools) ? [say("mcp.toolsIgnored", { rules: ONLY_RULES })] : [];
   const ignored = [...IGNORED]
     .filter(([key]) => isSet(raw[key]) && (raw[key] !== false || key === "sandboxEnabled"))
-    .map(([key, why]) => `"${key}" is ignored. ${why}`);
-  const literal = keysWithUnfilled(raw).map(
-    (key) => `A $NAME in "${key}" is passed on as it is. For a variable, write \${NAME}.`,
-  );
+    .map(([key, why]) => say("mcp.keyIgnored", { key, why }));
+  const literal = keysWithUnfilled(raw).map((key) => say("mcp.bareVariable", { key }));
   return [...ignored, ...perTool, ...literal];
 }
 
@@ -207,11 +205,12 @@ export function translate(raw: RawEntry): RawEntry {
   const entry = new Map<string, unknown>();
   for (const [key, value] of Object.entries(withoutToolSettings(withPlainCommand(raw)))) {
     if (isBlank(key, value) || REMARK.test(key) || IGNORED.has(key) || MEANINGLESS.includes(key)) continue;
-    if (UNSUPPORTED.has(key)) throw badEntry(`Belay does not use "${key}". ${UNSUPPORTED.get(key)}`);
+    const unsupported = UNSUPPORTED.get(key);
+    if (unsupported) throw badEntry(say("mcp.keyUnsupported", { key, unsupported }));
 
     const own = SYNONYMS.get(key) ?? key;
     const isRepeated = own !== key && (!isBlank(own, raw[own] ?? null) || entry.has(own));
-    if (isRepeated && !["type", "url"].includes(own)) throw badEntry(`"${key}" means "${own}". Keep one of them.`);
+    if (isRepeated && !["type", "url"].includes(own)) throw badEntry(say("mcp.keyTwice", { key, own }));
     if (!isRepeated) entry.set(own, rewriteVariables(value, holdsValues(key)));
   }
 

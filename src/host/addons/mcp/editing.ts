@@ -4,6 +4,7 @@ import { z } from "zod";
 import { BelayError, messageOf, toFailure } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { MASK } from "../../../protocol/mcp.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
@@ -25,11 +26,11 @@ export function addServers(settings: Settings, pasted: string): void {
     .trim();
   const block = findServers(parsePasted(text));
   if (isObject(block) && typeof (block.command ?? block.url) === "string") {
-    throw badEntry("This server has no name.", 'Write "NAME": in front of the first brace.');
+    throw badEntry(say("mcp.noName"), say("mcp.writeName"));
   }
   const entries = isObject(block) ? Object.entries(block) : [];
   if (entries.length === 0 || !entries.every(([name, entry]) => name.trim() && isObject(entry))) {
-    throw badEntry("Expected servers by name.", 'For example: { "mcpServers": { "files": { "command": "…" } } }');
+    throw badEntry(say("mcp.expectedServers"), say("mcp.example"));
   }
 
   settings.update(({ mcpServers }) =>
@@ -43,7 +44,7 @@ export function addServers(settings: Settings, pasted: string): void {
 /** Two names that give their tools the same names count as one. */
 export function checkName(name: string, taken: string[]): void {
   const twin = taken.find((other) => prefixOf(other).toLowerCase() === prefixOf(name).toLowerCase());
-  if (twin !== undefined) throw atField("name", badEntry(`There is already a server named ${twin}.`), "taken");
+  if (twin !== undefined) throw atField("name", badEntry(say("mcp.exists", { name: twin })), "taken");
 }
 
 /** Codex keeps its servers in TOML, and Goose and Continue keep theirs in YAML. */
@@ -60,9 +61,9 @@ function parsePasted(text: string): RawEntry {
     );
   } catch (error) {
     // The rest of the message quotes the text, which may hold a key.
-    const [cause] = messageOf(error).split(/:?\r?\n/);
-    const place = error instanceof TomlError ? ` at line ${error.line}` : "";
-    throw badEntry(`The text cannot be read as ${isToml ? "TOML" : "YAML"}${place}. ${cause}.`);
+    const [cause = ""] = messageOf(error).split(/:?\r?\n/);
+    const place = error instanceof TomlError ? say("mcp.atLine", { line: error.line }) : "";
+    throw badEntry(say("mcp.unreadable", { format: isToml ? "TOML" : "YAML", place, cause }));
   }
 }
 
@@ -111,7 +112,7 @@ function unmask(entry: RawEntry, old: unknown): RawEntry {
     const words = typed.map((word, place) => {
       if (!String(word).includes(MASK)) return word;
       const saved = unmaskWord(typed.map(String), place, [kept].flat().map(String));
-      if (saved === undefined) throw badEntry(`${key} has no saved value for ${word}. Type it in.`);
+      if (saved === undefined) throw badEntry(say("mcp.noSavedValue", { key, word: String(word) }));
       return saved;
     });
     return Array.isArray(value) ? words : words[0];
@@ -120,8 +121,8 @@ function unmask(entry: RawEntry, old: unknown): RawEntry {
 }
 
 export function noSuchServer(name: string): BelayError {
-  const message = `There is no MCP server named ${name}.`;
-  return new BelayError({ layer: "usage", code: "NOT_FOUND", message, hint: '"belay mcp list" names them.' });
+  const message = say("mcp.noServer", { name });
+  return new BelayError({ layer: "usage", code: "NOT_FOUND", message, hint: say("mcp.listThem") });
 }
 
 function check(name: string, entry: RawEntry): RawEntry {

@@ -2,6 +2,8 @@ import { once } from "node:events";
 import { mkdirSync, statSync } from "node:fs";
 import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { realPath } from "../../base/paths.ts";
 import { inView } from "../../base/view.ts";
@@ -71,7 +73,7 @@ export class Launcher {
     const { cwd } = this.#server;
     const isInSandbox = isConfined(this.#server, this.#parts.sandbox);
     if (isInSandbox) mkdirSync(ownFolders(this.#parts.home, this.#server).workspace, { recursive: true, mode: 0o700 });
-    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`Its cwd, ${cwd}, is no folder.`);
+    if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) throw new PhrasedError(say("mcp.badCwd", { cwd }));
 
     this.hosts.starting = true;
     this.hosts.takeRefused();
@@ -96,7 +98,7 @@ export class Launcher {
   }
 
   /** Why it could now read a denied file, if it could. */
-  async findExposure(): Promise<string | undefined> {
+  async findExposure(): Promise<Text | undefined> {
     const rules = this.hosts.rules();
     if (this.#startedWith === undefined || !rules.some(({ decision }) => decision === "deny")) return undefined;
     return findExposure(serverBoundary(this.#parts.home, this.#server, this.#place, rules), this.#masks);

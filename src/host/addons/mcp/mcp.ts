@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { McpPrompt, McpServerInfo } from "../../../protocol/mcp.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import { realPath } from "../../base/paths.ts";
 import { currentView, inView } from "../../base/view.ts";
@@ -46,7 +48,7 @@ export interface McpParts extends LocalParts, Pick<ConnectionParts, "waits"> {
 /** One that is on has either instances or a mistake. */
 interface ConfiguredServer extends ServerSource {
   instances?: Instances;
-  mistake?: string;
+  mistake?: Text;
 }
 
 /**
@@ -86,7 +88,7 @@ export class Mcp {
 
     for (const [place, configured] of (run.ending ? [] : servers).entries()) {
       const problem = problemOf(configured, used[place]?.connection);
-      const message = `The tools of the MCP server ${configured.name} are not available.`;
+      const message = say("mcp.unavailable", { name: configured.name });
       if (problem) run.warn({ layer: "tool", code: "MCP_UNAVAILABLE", message, hint: problem });
     }
     if (leases.length === 0) return {};
@@ -186,7 +188,7 @@ export class Mcp {
 
   async #find(name: string, workspace?: string): Promise<Instances> {
     const { instances, mistake } = named(await this.#gather(workspace), name);
-    if (!instances) throw badEntry(`${name}: ${mistake ?? "It is switched off."}`);
+    if (!instances) throw badEntry(say("system.at", { place: name, what: mistake ?? say("mcp.off") }));
     return instances;
   }
 
@@ -226,14 +228,14 @@ export class Mcp {
       const configured = { name, workspace, entry };
       if (!isOn(entry)) return configured;
       try {
-        if (taken.has(keyOf(name))) throw new Error("Another server has that name. Rename one of them.");
+        if (taken.has(keyOf(name))) throw new PhrasedError(say("mcp.nameTaken"));
         taken.add(keyOf(name));
 
         const fresh = new Instances(configured, this.#parts, () => this.#gather(workspace));
         const same = before.find(({ server }) => isDeepStrictEqual(server, fresh.server));
         return { ...configured, instances: same ?? fresh };
       } catch (error) {
-        return { ...configured, mistake: messageOf(error) };
+        return { ...configured, mistake: causeOf(error) };
       }
     });
 
@@ -261,7 +263,7 @@ function describe(configured: ConfiguredServer, { credentials, sandbox }: Connec
   const shown = mask(entry);
   const { command, args } = withPlainCommand(shown);
   const [url] = String(shown.url ?? shown.serverUrl ?? shown.httpUrl ?? "").split("?");
-  return {
+  return worded({
     name,
     workspace,
     state: connection?.state ?? (mistake ? "failed" : "off"),
@@ -276,7 +278,7 @@ function describe(configured: ConfiguredServer, { credentials, sandbox }: Connec
     hosts: instances?.contacts ?? [],
     error: mistake ?? connection?.error,
     entry: shown,
-  };
+  });
 }
 
 function takesSignIn(server: ResolvedServer | undefined): server is RemoteServer {
@@ -286,12 +288,12 @@ function takesSignIn(server: ResolvedServer | undefined): server is RemoteServer
 function forSignIn({ server }: Connection): RemoteServer {
   const { name } = server;
   if (takesSignIn(server)) return server;
-  throw badEntry(`${name} takes no sign-in: it is a local program, or has an Authorization header.`);
+  throw badEntry(say("mcp.noSignIn", { name }));
 }
 
 function explainWait(run: RunHandle, servers: ConfiguredServer[]): void {
   for (const { name } of servers.filter(({ instances }) => !run.ending && instances?.isInstalling)) {
-    run.notice("info", `Waiting for the MCP server ${name}. Its first start installs it, which can take a while.`);
+    run.notice("info", say("mcp.waiting", { name }));
   }
 }
 
@@ -304,8 +306,8 @@ function instructionsOf(leases: Lease[]): string[] {
   return told.length > 0 ? [[ABOUT_INSTRUCTIONS, ...told].join("\n")] : [];
 }
 
-function problemOf({ name, mistake }: ConfiguredServer, connection: Connection | undefined): string | undefined {
-  if (connection?.state === "starting") return "It is still starting. They join once it is ready.";
-  if (connection?.state === "needs_login") return `Sign in under Settings, or with: belay mcp login ${name}`;
+function problemOf({ name, mistake }: ConfiguredServer, connection: Connection | undefined): Text | undefined {
+  if (connection?.state === "starting") return say("mcp.starting");
+  if (connection?.state === "needs_login") return say("mcp.signIn", { name });
   return connection?.state === "failed" ? connection.error : mistake;
 }

@@ -5,6 +5,8 @@ import type { AddressInfo } from "node:net";
 import type { AuthProvider, FetchLike, OAuthClientProvider } from "@modelcontextprotocol/client";
 import { auth, extractWWWAuthenticateParams, UnauthorizedError } from "@modelcontextprotocol/client";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { type Network, rootCause } from "../../models/network.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import type { RemoteServer } from "./config.ts";
@@ -59,8 +61,7 @@ function fetchForSignIn(server: RemoteServer, network: Network): FetchLike {
   const isPublic = (url: string | URL): boolean => placeOf(new URL(url).host) === "public";
 
   return async (url, init) => {
-    if (isPublic(server.url) && !isPublic(url))
-      throw new Error("A public server's sign-in leads to a private address.");
+    if (isPublic(server.url) && !isPublic(url)) throw new PhrasedError(say("mcp.privateSignIn"));
     return network.fetch(url, { ...init, signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS) });
   };
 }
@@ -111,8 +112,12 @@ export interface PendingSignIn {
 /** Discovery, registration and PKCE. The browser comes back to a loopback port that is open only for this. */
 export async function beginSignIn(server: RemoteServer, parts: SessionParts): Promise<PendingSignIn> {
   const listener = createServer();
-  const fail = (reason: string): BelayError =>
-    new BelayError({ layer: "tool", code: "MCP_SIGN_IN", message: `Cannot sign in to ${server.name}: ${reason}` });
+  const fail = (reason: Text): BelayError =>
+    new BelayError({
+      layer: "tool",
+      code: "MCP_SIGN_IN",
+      message: say("mcp.cannotSignIn", { name: server.name, reason }),
+    });
 
   try {
     await once(listener.listen(server.oauth.callbackPort ?? 0, "127.0.0.1"), "listening");
@@ -124,14 +129,18 @@ export async function beginSignIn(server: RemoteServer, parts: SessionParts): Pr
     const fetchFn = fetchForSignIn(server, parts.network);
     const options = { serverUrl: server.url, fetchFn, ...(await readChallenge(server, fetchFn)) };
     await auth(provider, options);
-    if (!/^https?:/.test(url)) throw new Error("its sign-in page is no web address.");
+    if (!/^https?:/.test(url)) throw new PhrasedError(say("mcp.badSignInPage"));
 
     const { promise, resolve, reject } = Promise.withResolvers<void>();
-    const timer = setTimeout(() => reject(fail(`it took over ${SIGN_IN_MINUTES} minutes.`)), SIGN_IN_MINUTES * 60_000);
+    const timer = setTimeout(
+      () => reject(fail(say("mcp.signInTooSlow", { minutes: SIGN_IN_MINUTES }))),
+      SIGN_IN_MINUTES * 60_000,
+    );
 
     async function redeem(query: URLSearchParams): Promise<void> {
       const authorizationCode = query.get("code");
-      if (!authorizationCode) throw new Error(`it was refused (${query.get("error") ?? "no code"}).`);
+      if (!authorizationCode)
+        throw new PhrasedError(say("mcp.signInRefused", { error: query.get("error") ?? "no code" }));
       await auth(provider, { ...options, authorizationCode, iss: query.get("iss") ?? undefined });
       parts.credentials.save(server.url, signIn);
     }
@@ -155,7 +164,7 @@ export async function beginSignIn(server: RemoteServer, parts: SessionParts): Pr
       listener.close();
       listener.closeAllConnections();
     });
-    return { url, finished, cancel: () => reject(fail("it was cancelled.")) };
+    return { url, finished, cancel: () => reject(fail(say("mcp.signInCancelled"))) };
   } catch (error) {
     listener.close();
     throw fail(explain(rootCause(error)));
@@ -163,10 +172,10 @@ export async function beginSignIn(server: RemoteServer, parts: SessionParts): Pr
 }
 
 /** The SDK quotes the server's whole error page. */
-function explain(cause: string): string {
+function explain(cause: string): Text {
   const [, status] = /Client Registration.*?HTTP (404|405)/.exec(cause) ?? [];
   if (!status) return cause;
-  return `it registers no clients (HTTP ${status}). If it takes a sign-in at all, give its "oauth" a "clientId".`;
+  return say("mcp.noRegistration", { status });
 }
 
 /** A refusal says where the server's OAuth metadata is, and which scope it wants. */

@@ -1,6 +1,8 @@
 import type { ContentBlock, Prompt } from "@modelcontextprotocol/client";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { McpPrompt } from "../../../protocol/mcp.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import { readCommand, splitWords } from "../slash-commands.ts";
 import type { Caller } from "./call.ts";
@@ -39,12 +41,11 @@ export async function expandPrompt(leases: Lease[], text: string): Promise<strin
   const { connection, user } = lease;
   const server = connection.server.name;
   const [, prompt] = promptsOf(connection).find(([name]) => name.toLowerCase() === wanted) ?? [];
-  if (!prompt)
-    throw misuse(`The MCP server ${server} offers no prompt /${command}.`, '"belay mcp list --json" names them.');
+  if (!prompt) throw misuse(say("mcp.noPrompt", { server, command }), say("mcp.listPrompts"));
 
   const { values, rest } = readArguments(prompt, typed);
   const missing = prompt.arguments?.find(({ name, required }) => required && !Object.hasOwn(values, name));
-  if (missing) throw misuse(`The prompt needs its argument ${missing.name}.`, `/${command} ${hintFor(prompt)}`);
+  if (missing) throw misuse(say("mcp.needsArgument", { name: missing.name }), `/${command} ${hintFor(prompt)}`);
 
   const ask: Caller["ask"] = (need) => user.hosts.decide(need, `The MCP server ${server}`);
   const caller = { user, args: typed, signal: user.run.signal, print() {}, ask };
@@ -55,7 +56,8 @@ export async function expandPrompt(leases: Lease[], text: string): Promise<strin
     const isDialogue = messages.some(({ role }) => role !== "user");
     const parts = messages.map(({ role, content }) => `${isDialogue ? `[${role}]\n` : ""}${textOf(content)}`);
     const whole = connection.redact([...parts, rest].join("\n\n").trim());
-    if (!whole || whole.length > MAX_PROMPT_CHARS) throw new Error(`The prompt is ${whole ? "too long" : "empty"}.`);
+    if (!whole || whole.length > MAX_PROMPT_CHARS)
+      throw new PhrasedError(say(whole ? "mcp.promptTooLong" : "mcp.promptEmpty"));
     return whole.toWellFormed() + attached;
   } catch (error) {
     if (user.run.ending) return text;
@@ -96,6 +98,6 @@ function textOf(block: ContentBlock): string {
   return `[Resource ${resource.uri}]${"text" in resource ? `\n${resource.text}` : ""}`;
 }
 
-function misuse(message: string, hint: string): BelayError {
+function misuse(message: Text, hint: Text): BelayError {
   return new BelayError({ layer: "usage", code: "INVALID_INPUT", message, hint });
 }

@@ -19,6 +19,8 @@ import {
   UrlElicitationRequiredError,
 } from "@modelcontextprotocol/client";
 import { isNestedTooDeeply, MAX_NESTING } from "../../../protocol/nesting.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { english, PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { type Network, rootCause } from "../../models/network.ts";
 import type { Call } from "./call.ts";
 import { offersTool, type ResolvedServer } from "./config.ts";
@@ -30,7 +32,7 @@ import { createTransport, SupervisedTransport } from "./transport.ts";
 const MAX_TOOLS = 5000;
 const MAX_PAGES = 500;
 const MAX_SCHEMA_CHARS = 100_000;
-const WAY_OUT = 'Name what you do not need in its "disabledTools".';
+const WAY_OUT = say("mcp.disableTools");
 
 const START_TIMEOUT_SECONDS = 120;
 const INSTALL_TIMEOUT_SECONDS = 600;
@@ -65,7 +67,7 @@ export type Request<Result> = (client: Client, options: RequestOptions) => Promi
 export interface ConnectionProblem {
   /** `refused`: the server said no, or was never reached. `expired`: it has forgotten the session. `unknown`: it may have acted. */
   kind: "needs_login" | "refused" | "expired" | "unknown";
-  text: string;
+  text: Text;
 }
 
 interface SessionListener {
@@ -103,7 +105,7 @@ export class Session {
     else if (kind === "http") await this.#openRemote();
     else await this.#shakeHands("sse");
 
-    this.#client.onclose = () => this.#listener.onLost(this.explain(new Error("The connection closed.")));
+    this.#client.onclose = () => this.#listener.onLost(this.explain(new PhrasedError(say("mcp.closed"))));
     if (kind !== "stdio") this.#client.onerror = () => void this.#probe();
     // A server that will not be listened to still works, with the tools that it has now.
     if (this.#client.getProtocolEra() === "modern") this.#listen().catch(() => {});
@@ -146,8 +148,8 @@ export class Session {
 
     if (error instanceof UnauthorizedError || error instanceof InsufficientScopeError || status === 401) {
       return server.kind !== "stdio" && server.headers.authorization
-        ? { kind: "refused", text: "It refused the Authorization header." }
-        : { kind: "needs_login", text: "It needs you to sign in." };
+        ? { kind: "refused", text: say("mcp.headerRefused") }
+        : { kind: "needs_login", text: say("mcp.needsSignIn") };
     }
     if (error instanceof UrlElicitationRequiredError) {
       const pages = error.elicitations.map(({ message, url }) => `${message} ${url}`);
@@ -155,15 +157,15 @@ export class Session {
     }
     if (error instanceof ProtocolError) return { kind: "refused", text: error.message };
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {
-      return { kind: "unknown", text: "It did not answer in time." };
+      return { kind: "unknown", text: say("mcp.silent") };
     }
-    if (this.#transport?.sessionId && isForgotten(error)) return { kind: "expired", text: "It has ended the session." };
+    if (this.#transport?.sessionId && isForgotten(error)) return { kind: "expired", text: say("mcp.sessionEnded") };
     if (status)
-      return { kind: status < 500 && status !== 408 ? "refused" : "unknown", text: `It answered HTTP ${status}.` };
+      return { kind: status < 500 && status !== 408 ? "refused" : "unknown", text: say("mcp.answered", { status }) };
 
     const ending = this.#transport instanceof SupervisedTransport ? this.#transport.ending : undefined;
-    const text = ending ?? rootCause(error);
-    return { kind: server.kind !== "stdio" && UNREACHED.test(text) ? "refused" : "unknown", text };
+    const text = ending ?? (error instanceof PhrasedError ? error.text : rootCause(error));
+    return { kind: server.kind !== "stdio" && UNREACHED.test(english(text)) ? "refused" : "unknown", text };
   }
 
   /** Resolves when a local server's processes are gone. */
@@ -202,7 +204,7 @@ export class Session {
 
       await this.#shakeHands("sse").catch((other) => {
         if (this.explain(other).kind === "needs_login") throw other;
-        throw new Error(`It answered HTTP ${status}, and is no server of "type": "sse" either. Check its address.`);
+        throw new PhrasedError(say("mcp.notSse", { status }));
       });
     }
   }
@@ -212,7 +214,7 @@ export class Session {
       await this.#transport.close();
       this.#client = this.#createClient();
     }
-    if (this.#isClosed) throw new Error("It was stopped.");
+    if (this.#isClosed) throw new PhrasedError(say("mcp.stopped"));
 
     const server = this.#server;
     const isLocal = server.kind === "stdio";
@@ -294,14 +296,14 @@ function isForgotten(error: unknown): boolean {
 function checkTools(tools: ListedTool[]): void {
   const inWords = (count: number): string => count.toLocaleString("en");
   if (tools.length > MAX_TOOLS) {
-    throw new Error(
-      `It offers ${inWords(tools.length)} tools, and a server may have ${inWords(MAX_TOOLS)}. ${WAY_OUT}`,
+    throw new PhrasedError(
+      say("mcp.tooManyTools", { count: inWords(tools.length), limit: inWords(MAX_TOOLS), advice: WAY_OUT }),
     );
   }
 
   for (const { name, inputSchema } of tools) {
     if (!isNestedTooDeeply(inputSchema) && JSON.stringify(inputSchema).length <= MAX_SCHEMA_CHARS) continue;
-    const limits = `${inWords(MAX_SCHEMA_CHARS)} characters or ${MAX_NESTING} levels`;
-    throw new Error(`The schema of its tool ${name.slice(0, 100)} has more than ${limits}. ${WAY_OUT}`);
+    const limits = say("mcp.schemaLimits", { characters: inWords(MAX_SCHEMA_CHARS), levels: MAX_NESTING });
+    throw new PhrasedError(say("mcp.schemaTooLarge", { name: name.slice(0, 100), limits, advice: WAY_OUT }));
   }
 }

@@ -7,6 +7,8 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { NOT_STARTED } from "../../sandbox/processes.ts";
 import { type LocalServer, MAX_MESSAGE_MEGABYTES, type ResolvedServer } from "./config.ts";
 import type { Launcher, ServerProcess } from "./local.ts";
@@ -44,7 +46,7 @@ function limitResponse(response: Response): Response {
         const lineEnd = isStream ? chunk.lastIndexOf(NEWLINE) : -1;
         bytes = lineEnd === -1 ? bytes + chunk.length : chunk.length - lineEnd;
         if (bytes > MAX_MESSAGE_MEGABYTES * 2 ** 20) {
-          throw new Error(`It sent a message of more than ${MAX_MESSAGE_MEGABYTES} MB.`);
+          throw new PhrasedError(say("mcp.messageTooLarge", { limit: MAX_MESSAGE_MEGABYTES }));
         }
         controller.enqueue(chunk);
       },
@@ -58,7 +60,7 @@ export class SupervisedTransport implements Transport {
   onclose?: () => void;
   onmessage?: (message: JSONRPCMessage) => void;
   /** Why the server is gone, once it is. */
-  ending: string | undefined;
+  ending: Text | undefined;
   readonly #server: LocalServer;
   readonly #launcher: Launcher;
   readonly #buffer = new ReadBuffer({ maxBufferSize: MAX_MESSAGE_MEGABYTES * 2 ** 20 });
@@ -93,25 +95,25 @@ export class SupervisedTransport implements Transport {
     await this.#ended;
   }
 
-  #explain(code: number, stderr: string): string {
+  #explain(code: number, stderr: string): Text {
     const { command } = this.#server;
     // Before it is cut, which could leave half of a secret.
     const whole = hideInError(stripVTControlCharacters(stderr), [this.#server]);
     const lines = whole.slice(-MAX_SAID_CHARS).split(/\r?\n/);
     if (code === NOT_STARTED && /^(?:belay|bash): /.test(lines[0] ?? "")) {
-      const hint = /\s/.test(command) ? 'Its arguments go in "args".' : "Install it, or give its full path.";
-      return `The command ${command} was not found. ${hint}`;
+      const hint = /\s/.test(command) ? say("mcp.useArgs") : say("mcp.installIt");
+      return say("mcp.noCommand", { command, hint });
     }
 
     const said = lines.filter((line) => line.trim() && !/^\s+at /.test(line)).slice(-8);
-    return [`It exited with code ${code}.`, ...said, ...this.#launcher.explain(whole)].join("\n");
+    return [say("mcp.exited", { code }), ...said, ...this.#launcher.explain(whole)].join("\n");
   }
 
   #receive(chunk: Buffer): void {
     try {
       this.#buffer.append(chunk);
     } catch {
-      this.ending ??= `It sent a message of more than ${MAX_MESSAGE_MEGABYTES} MB, and was stopped.`;
+      this.ending ??= say("mcp.stoppedForSize", { limit: MAX_MESSAGE_MEGABYTES });
       void this.close();
     }
 

@@ -1,12 +1,13 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { realPath } from "../../base/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Skill } from "./skill.ts";
 
 const NAMES = ["office"];
 const PAGE = /^---\r?\n.*?^description: (?<description>[^\r\n]+).*?^---$(?<body>.*)/ms;
-const MISSING = "It is missing from the build. Install or build Belay again.";
+const MISSING = say("skills.notBuilt");
 
 /** The skills that come with Belay. Every run has them, so they are read without loading the parser and the checks. */
 export function builtInSkills(distFolder: string): Skill[] {
@@ -17,6 +18,6 @@ export function builtInSkills(distFolder: string): Skill[] {
     const skill: Skill = { kind: "skill", name, description, path: file, findings: [] };
 
     if (body) return { ...skill, content: { folder, file, body: body.trim(), manual: false } };
-    return { ...skill, findings: [{ level: "error", code: "UNREADABLE", file, line: 1, message: MISSING }] };
+    return { ...skill, findings: [worded({ level: "error", code: "UNREADABLE", file, line: 1, message: MISSING })] };
   });
 }

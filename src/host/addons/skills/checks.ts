@@ -4,6 +4,8 @@ import { unescape as decode } from "node:querystring";
 import { type Document, isMap, isScalar, LineCounter, parseDocument } from "yaml";
 import type { Rule } from "../../../protocol/config.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { Finding } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
 import { rulesFor } from "../../broker/policy/rules.ts";
@@ -15,12 +17,12 @@ import { OWN_FOLDER } from "./discover.ts";
 /** A finding that does not know its file yet. */
 export type FileFinding = Omit<Finding, "file">;
 
-export function error(code: Finding["code"], line: number, message: string): FileFinding {
-  return { level: "error", code, line, message };
+export function error(code: Finding["code"], line: number, message: Text): FileFinding {
+  return worded({ level: "error", code, line, message });
 }
 
-export function warning(code: Finding["code"], line: number, message: string): FileFinding {
-  return { level: "warning", code, line, message };
+export function warning(code: Finding["code"], line: number, message: Text): FileFinding {
+  return worded({ level: "warning", code, line, message });
 }
 
 /** Only the fields of prose, whose meaning cannot be mistaken, with their indented lines. */
@@ -36,7 +38,7 @@ export interface Page {
   body: string;
   bodyLine: number;
   hasFrontMatter: boolean;
-  mistake?: { line: number; message: string };
+  mistake?: { line: number; message: Text };
   /** A mistake in spite of which the fields were read. */
   forgiven?: Page["mistake"];
 }
@@ -53,13 +55,13 @@ export function parsePage(text: string): Page {
   if (rows[start]?.trim() !== "---") return plain;
 
   const end = rows.findIndex((row, index) => index > start && row.trimEnd() === "---");
-  if (end < 0) return { ...plain, mistake: { line: start + 1, message: "The front matter has no closing ---." } };
+  if (end < 0) return { ...plain, mistake: { line: start + 1, message: say("skills.unclosed") } };
 
   // Text pasted from a web page brings no-break spaces, which YAML does not take for spaces.
   const lines = rows.slice(start + 1, end);
   const source = lines.join("\n").replaceAll("\u00a0", " ");
   if (source.length > MAX_FRONT_MATTER_CHARS) {
-    const message = `The front matter is longer than ${MAX_FRONT_MATTER_CHARS.toLocaleString("en")} characters.`;
+    const message = say("skills.frontTooLong", { limit: MAX_FRONT_MATTER_CHARS.toLocaleString("en") });
     return { ...plain, mistake: { line: start + 1, message } };
   }
 
@@ -68,19 +70,18 @@ export function parsePage(text: string): Page {
   const { document, lineAt } = error ? parseYaml(quoteLooseValues(source), start + 1) : strict;
 
   const page: Page = { ...plain, body: rows.slice(end + 1).join("\n"), bodyLine: end + 2, hasFrontMatter: true };
-  const refuse = (line: number, message: string): Page => ({ ...page, mistake: { line, message } });
+  const refuse = (line: number, message: Text): Page => ({ ...page, mistake: { line, message } });
 
-  if (error?.code === "RESOURCE_EXHAUSTION")
-    return refuse(lineAt(error.pos[0]), "The front matter is nested too deeply.");
+  if (error?.code === "RESOURCE_EXHAUSTION") return refuse(lineAt(error.pos[0]), say("skills.frontTooDeep"));
   if (error) {
-    const hint = error.code === "DUPLICATE_KEY" ? "" : ' Put a value that holds ": " or starts with a sign in quotes.';
+    const hint = error.code === "DUPLICATE_KEY" ? "" : say("skills.quoteValue");
     const line = strict.lineAt(error.pos[0]);
-    const message = `The front matter is not YAML: ${error.message}.${hint}`;
+    const message = say("skills.notYaml", { message: error.message, hint });
     if (document.errors.length > 0) return refuse(line, message);
-    page.forgiven = { line, message: `${message} Belay reads it as text, but other agents may refuse it.` };
+    page.forgiven = { line, message: say("skills.readAsText", { message }) };
   }
   if (!isMap(document.contents)) {
-    return source.trim() ? refuse(lineAt(), 'The front matter must be lines of "key: value".') : page;
+    return source.trim() ? refuse(lineAt(), say("skills.notPairs")) : page;
   }
 
   for (const { key, value } of document.contents.items) {
@@ -154,7 +155,7 @@ export function isManual(page: Page): boolean {
 export function checkFields(page: Page, folderName: string): FileFinding[] {
   if (page.mistake) return [error("BAD_FRONT_MATTER", page.mistake.line, page.mistake.message)];
   if (!page.hasFrontMatter) {
-    const message = "There is no front matter. Begin with a name and a description between two lines of ---.";
+    const message = say("skills.noFront");
     return [error("BAD_FRONT_MATTER", 1, message)];
   }
   const loose = page.forgiven && error("BAD_FRONT_MATTER", page.forgiven.line, page.forgiven.message);
@@ -165,12 +166,12 @@ function checkName(page: Page, folderName: string): FileFinding | undefined {
   const name = textField(page, "name");
   const line = page.lines.name ?? 1;
 
-  if (!name) return error("BAD_NAME", line, "The front matter has no name.");
+  if (!name) return error("BAD_NAME", line, say("skills.noName"));
   if (!NAME.test(name) || name.length > MAX_NAME_CHARS) {
-    const message = `The name must be at most ${MAX_NAME_CHARS} lowercase letters, digits and single hyphens between them.`;
+    const message = say("skills.badName", { limit: MAX_NAME_CHARS });
     return error("BAD_NAME", line, message);
   }
-  const message = `The name differs from the folder's, "${folderName}", which other agents may refuse.`;
+  const message = say("skills.nameDiffers", { folderName });
   return name === folderName ? undefined : warning("BAD_NAME", line, message);
 }
 
@@ -178,15 +179,15 @@ function checkDescription(page: Page): FileFinding | undefined {
   const description = textField(page, "description");
   const line = page.lines.description ?? 1;
 
-  if (!description) return error("BAD_DESCRIPTION", line, "The front matter has no description.");
+  if (!description) return error("BAD_DESCRIPTION", line, say("skills.noDescription"));
   if (description.length > MAX_DESCRIPTION_CHARS) {
-    const message = `The description is longer than ${MAX_DESCRIPTION_CHARS} characters. Belay cuts it, and other agents may refuse it.`;
+    const message = say("skills.descriptionTooLong", { limit: MAX_DESCRIPTION_CHARS });
     return warning("BAD_DESCRIPTION", line, message);
   }
   if (isManual(page) || SAYS_WHEN.test(description) || OTHER_LANGUAGE.test(description)) return undefined;
 
   const report = description.length < TELLING_DESCRIPTION_CHARS ? error : warning;
-  return report("BAD_DESCRIPTION", line, 'The description does not say when to use the skill. Add "Use when …".');
+  return report("BAD_DESCRIPTION", line, say("skills.noWhen"));
 }
 
 const MAX_REFERENCES = 500;
@@ -269,18 +270,17 @@ async function checkPath(
   try {
     const target = (await reader.find(resolve(dirname(file), path))) ?? (await reader.find(resolve(folder, path)));
     if (target && (isWithin(folder, target.real) || (workspace && isWithin(workspace, target.real)))) return undefined;
-    if (target)
-      return warning("UNRESOLVED_PATH", line, `${path} lies outside the skill's folder, and is not lent with it.`);
+    if (target) return warning("UNRESOLVED_PATH", line, say("skills.outside", { path }));
   } catch (cause) {
     return error("UNRESOLVED_PATH", line, `${path} ${messageOf(cause)}.`);
   }
 
   const report = inPassing ? warning : error;
   if (!isWithin(folder, resolve(dirname(file), path))) {
-    return report("UNRESOLVED_PATH", line, `${path} does not resolve: it leaves the skill's folder and leads nowhere.`);
+    return report("UNRESOLVED_PATH", line, say("skills.unresolved", { path }));
   }
   if (workspace && existsSync(join(workspace, path))) return undefined;
-  return report("MISSING_FILE", line, `${path} is referred to, but does not exist.`);
+  return report("MISSING_FILE", line, say("skills.missingFile", { path }));
 }
 
 /** What other agents call them. */
@@ -342,11 +342,11 @@ function looksLikeAgentTool(name: string): boolean {
 export function checkTools(needs: Map<string, number>, tools: AvailableTools): FileFinding[] {
   return [...needs].flatMap(([name, line]) => {
     if (rulesFor(tools.rules, [name, COVERED_BY.get(name) ?? name], "deny").some(({ match }) => !match)) {
-      return warning("TOOL_OFF", line, `The tool ${name} is turned off by a deny rule.`);
+      return warning("TOOL_OFF", line, say("skills.toolDenied", { name }));
     }
 
     const isServed = tools.servers.some((server) => `${name}__`.startsWith(prefixOf(server)));
     if (toolNames().includes(name) || isServed || (tools.hasExtensions && /^(?!mcp__)[a-z]/.test(name))) return [];
-    return error("TOOL_OFF", line, `The tool ${name} is not offered.`);
+    return error("TOOL_OFF", line, say("skills.toolMissing", { name }));
   });
 }

@@ -1,5 +1,7 @@
 import { basename, dirname, join } from "node:path";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { ConfinedReader, FileEntry } from "../trust/confined-reader.ts";
 
 /** In a workspace. Of two with one name, the earlier wins. */
@@ -18,7 +20,7 @@ const MAX_ENTRIES = 5000;
 const MAX_DEPTH = 6;
 
 /** A SKILL.md or a template, with the real folder that it lies in; or a place that could not be looked at. */
-export type Found = { path: string; file: FileEntry; folder: string } | { path: string; problem: string };
+export type Found = { path: string; file: FileEntry; folder: string } | { path: string; problem: Text };
 
 /** Each folder with a SKILL.md is a skill, and what lies under it belongs to it. */
 export async function findSkills(reader: ConfinedReader, root: string): Promise<Found[]> {
@@ -37,12 +39,12 @@ export async function findSkills(reader: ConfinedReader, root: string): Promise<
 
     for (const child of depth < MAX_DEPTH ? children.filter(isListed) : []) {
       if (--entriesLeft < 0) return;
-      await visit(child, depth + 1).catch((error) => found.push({ path: child, problem: messageOf(error) }));
+      await visit(child, depth + 1).catch((error) => found.push({ path: child, problem: causeOf(error) }));
     }
   }
 
-  await visit(root, 0).catch((error) => found.push({ path: root, problem: messageOf(error) }));
-  if (entriesLeft < 0) found.push({ path: root, problem: `has over ${MAX_ENTRIES} entries; the rest are left out` });
+  await visit(root, 0).catch((error) => found.push({ path: root, problem: causeOf(error) }));
+  if (entriesLeft < 0) found.push({ path: root, problem: say("skills.tooManyEntries", { limit: MAX_ENTRIES }) });
   return found;
 }
 
@@ -55,10 +57,10 @@ export async function findTemplates(reader: ConfinedReader, root: string): Promi
       return /\.md$/i.test(root) ? [{ path: root, file: folder, folder: dirname(folder.real) }] : [];
 
     const paths = reader.list(folder).filter((path) => isListed(path) && /\.md$/i.test(path));
-    if (paths.length > MAX_ENTRIES) throw new Error(`has over ${MAX_ENTRIES} templates`);
+    if (paths.length > MAX_ENTRIES) throw new PhrasedError(say("skills.tooManyTemplates", { limit: MAX_ENTRIES }));
     return (await Promise.all(paths.map((path) => take(reader, path, folder)))).flat();
   } catch (error) {
-    return [{ path: root, problem: messageOf(error) }];
+    return [{ path: root, problem: causeOf(error) }];
   }
 }
 
@@ -69,8 +71,8 @@ function isListed(path: string): boolean {
 async function take(reader: ConfinedReader, path: string, folder: FileEntry): Promise<Found[]> {
   try {
     const file = await reader.find(join(folder.real, basename(path)));
-    return [file ? { path, file, folder: folder.real } : { path, problem: "is a link that leads nowhere" }];
+    return [file ? { path, file, folder: folder.real } : { path, problem: say("skills.danglingLink") }];
   } catch (error) {
-    return [{ path, problem: messageOf(error) }];
+    return [{ path, problem: causeOf(error) }];
   }
 }

@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { distinct, say, sentences, textIn } from "../../../protocol/phrases/say.ts";
 import type { Finding, SkillInfo } from "../../../protocol/skills.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { RunResources } from "../../broker/broker.ts";
@@ -26,12 +28,11 @@ export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResour
   const usable = offered.filter((skill): skill is Usable => skill.state === "on");
   const skills = usable.filter(({ kind }) => kind === "skill");
 
-  const warn = (code: string, message: string, hint?: string): void =>
-    run.warn({ layer: "skill", code, message, hint });
+  const warn = (code: string, message: Text, hint?: Text): void => run.warn({ layer: "skill", code, message, hint });
   for (const skill of offered) diagnose(skill, warn);
   for (const name of only ?? []) {
     if (!skills.some((skill) => skill.name.toLowerCase() === name)) {
-      warn("NO_SUCH_SKILL", `The assistant's skill ${name} is not available.`);
+      warn("NO_SUCH_SKILL", say("skills.assistantLacks", { name }));
     }
   }
 
@@ -43,8 +44,8 @@ export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResour
     return room >= 0;
   });
   if (room < 0) {
-    const message = `Only ${fitting.length} of ${entries.length} skills fit in the model's list.`;
-    warn("TOO_MANY_SKILLS", message, "Switch some off. /skill:NAME still reaches them all.");
+    const message = say("skills.tooMany", { count: fitting.length, total: entries.length });
+    warn("TOO_MANY_SKILLS", message, say("skills.switchSomeOff"));
   }
 
   function expand(text: string): string {
@@ -55,8 +56,8 @@ export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResour
 
     if (found) return (prefix ? expandSkill(found, typed) : fillTemplate(found.content.body, typed)) + attached;
     if (prefix) {
-      const hint = 'It may be switched off, or in a folder that is not trusted; "belay skills list" shows them.';
-      warn("NO_SUCH_SKILL", `There is no skill ${name} here, so the message was sent as typed.`, hint);
+      const hint = say("skills.maybeOff");
+      warn("NO_SUCH_SKILL", say("skills.noSuchSkill", { name }), hint);
     }
     return text;
   }
@@ -79,20 +80,31 @@ export function skillResources(run: RunHandle, all: Listed[]): Partial<RunResour
   };
 }
 
-function diagnose(skill: Listed, warn: (code: string, message: string) => void): void {
+function diagnose(skill: Listed, warn: (code: string, message: Text) => void): void {
   const { kind, name, path, state, winner, findings } = skill;
-  const tell = (what: string, told: Finding[]): void => {
+  const tell = (what: Text, told: Finding[]): void => {
     const [first] = told;
-    if (first) warn(first.code, `The ${kind} ${name} ${what}. ${words(told)} (${first.file}:${first.line})`);
+    if (first)
+      warn(
+        first.code,
+        say("skills.finding", {
+          kind: say(`system.${kind}`),
+          name,
+          what,
+          told: words(told),
+          file: first.file,
+          line: first.line,
+        }),
+      );
   };
 
-  if (state === "broken") tell("is not loaded", findings);
-  if (state === "shadowed" && skill.source !== "built-in")
-    warn("NAME_CONFLICT", `Two ${kind}s are named ${name}: ${winner} wins over ${path}.`);
+  if (state === "broken") tell(say("skills.notLoaded"), findings);
+  if (state === "shadowed" && winner && skill.source !== "built-in")
+    warn("NAME_CONFLICT", say("skills.sameName", { kind: say(`system.${kind}`), name, winner, path }));
   if (state !== "on") return;
 
-  tell("is incomplete", missingFiles(skill));
-  tell("will do without a tool", toolsOff(skill));
+  tell(say("skills.incomplete"), missingFiles(skill));
+  tell(say("skills.lacksTool"), toolsOff(skill));
 }
 
 function missingFiles({ findings }: Skill): Finding[] {
@@ -103,10 +115,10 @@ function toolsOff({ findings }: Skill): Finding[] {
   return findings.filter(({ code }) => code === "TOOL_OFF");
 }
 
-function words(findings: Finding[]): string {
-  const messages = [...new Set(findings.map(({ message }) => message))];
+function words(findings: Finding[]): Text {
+  const messages = distinct(findings.map((finding) => textIn(finding, "message")));
   const more = messages.length - MAX_TOLD_FINDINGS;
-  return messages.slice(0, MAX_TOLD_FINDINGS).join(" ") + (more > 0 ? ` And ${more} more.` : "");
+  return sentences(...messages.slice(0, MAX_TOLD_FINDINGS), more > 0 && say("skills.andMore", { more }));
 }
 
 function limitsOf(skill: Skill): string {

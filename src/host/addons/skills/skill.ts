@@ -1,6 +1,7 @@
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Finding, SkillCommand } from "../../../protocol/skills.ts";
 import type { ConfinedReader } from "../trust/confined-reader.ts";
 import {
@@ -85,10 +86,10 @@ export async function readTemplate(found: Found, { reader }: SkillContext): Prom
   const { page, place } = opened;
   const body = page.body.trim();
   if (page.mistake) return template(error("BAD_FRONT_MATTER", page.mistake.line, page.mistake.message));
-  if (!body) return template(error("UNREADABLE", page.bodyLine, "The template is empty."));
+  if (!body) return template(error("UNREADABLE", page.bodyLine, say("skills.emptyTemplate")));
 
   const description = (textField(page, "description") || body.replace(/\n.*/s, "")).slice(0, 200);
-  const taken = `Belay has a /${name} of its own, which wins where it is offered. Rename the file.`;
+  const taken = say("skills.nameTaken", { name });
   const checked = OWN_COMMANDS.has(name.toLowerCase()) ? template(warning("NAME_CONFLICT", 1, taken)) : template();
   const yields = Object.keys(page.fields).some((field) => !["description", "argument-hint"].includes(field));
   return { ...checked, description, argumentHint: hintOf(page), yields, content: { ...place, body, manual: true } };
@@ -101,13 +102,13 @@ export function inFile(file: string, findings: FileFinding[]): Finding[] {
 type OpenedPage = ParsedFile & { place: { folder: string; file: string } };
 
 async function openPage(found: Found, reader: ConfinedReader): Promise<OpenedPage | FileFinding> {
-  if ("problem" in found) return error("UNREADABLE", 1, `It ${found.problem}.`);
+  if ("problem" in found) return error("UNREADABLE", 1, say("skills.it", { problem: found.problem }));
 
   try {
     const parsed = parsedByText.memo(await reader.readText(found.file));
     return { ...parsed, place: { folder: found.folder, file: found.file.real } };
   } catch (cause) {
-    return error("UNREADABLE", 1, `It ${messageOf(cause)}.`);
+    return error("UNREADABLE", 1, say("skills.itCannot", { cause: causeOf(cause) }));
   }
 }
 

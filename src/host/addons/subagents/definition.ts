@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
+import { english, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { type Page, parsePage, textField } from "../skills/checks.ts";
 import { type Definition, typeName } from "./built-in.ts";
 
@@ -25,7 +26,7 @@ const TOOLS: Record<string, string[]> = {
 const ENTRY = /[^\s,;，、()[\]"']+(?:\s*\([^)]*\))?/g;
 const FIELD =
   /^(name|description|tools?|(?:dis)?allowed-?tools|model|agent|color|readonly|permissionMode)[ \t]*[:：][ \t]*/im;
-const NOT_RUN = { hooks: "Its hooks are not run.", mcpservers: "It has your MCP servers, not those that it names." };
+const NOT_RUN = { hooks: say("skills.hooksNotRun"), mcpservers: say("skills.yourServers") };
 
 /** Every run reads every definition, and seldom finds one changed. */
 const pages = new LRUCache<string, Page>({
@@ -40,8 +41,8 @@ export function parseDefinition(text: string, path: string): Omit<Definition, "s
   const { fields } = page;
   const name = typeName(textField(page, "name") || basename(path).replace(/(\.agent)?\.md$/i, ""));
   const description = summarise(textField(page, "description"));
-  if (!description) throw new Error("has no description in its front matter");
-  if (name.length > MAX_NAME_CHARS) throw new Error(`has a name of over ${MAX_NAME_CHARS} characters`);
+  if (!description) throw new PhrasedError(say("skills.lacksDescription"));
+  if (name.length > MAX_NAME_CHARS) throw new PhrasedError(say("skills.nameTooLong", { limit: MAX_NAME_CHARS }));
 
   const listed = readEntries(fields.tools ?? fields.tool ?? fields["allowed-tools"] ?? fields.allowedtools);
   const refused = [...readEntries(fields.disallowedtools ?? fields["disallowed-tools"]).on, ...listed.off];
@@ -57,7 +58,7 @@ export function parseDefinition(text: string, path: string): Omit<Definition, "s
     /^(true|yes)$/i.test(textField(page, "readonly")) || /^plan$/i.test(textField(page, "permissionmode"));
   const model = textField(page, "model");
 
-  return {
+  return worded({
     ...{ name, description, path, tools },
     withoutTools: withoutTools.length > 0 ? withoutTools : undefined,
     readOnly: isDeclared || !(has("write") || has("edit") || hasWholeShell),
@@ -65,17 +66,17 @@ export function parseDefinition(text: string, path: string): Omit<Definition, "s
     model: /^(inherit|default|)$/i.test(model) ? undefined : model,
     instructions: page.body.trim(),
     notes: [
-      ...listed.on.filter((entry) => entry.includes("(")).map((entry) => `The pattern in ${entry} is not applied.`),
-      ...refused.filter((entry) => entry.includes("(")).map((entry) => `${entry} takes the whole tool away.`),
+      ...listed.on.filter((entry) => entry.includes("(")).map((entry) => say("skills.patternIgnored", { entry })),
+      ...refused.filter((entry) => entry.includes("(")).map((entry) => say("skills.wholeTool", { entry })),
       ...Object.entries(NOT_RUN).flatMap(([field, note]) => (fields[field] ? note : [])),
     ],
-  };
+  });
 }
 
 /** Generated descriptions run over many lines of examples, such as `user: "…"`, which is not YAML. */
 function readPage(text: string): Page {
   const page = parsePage(text);
-  if (!page.hasFrontMatter) throw new Error("has no front matter between two lines of ---");
+  if (!page.hasFrontMatter) throw new PhrasedError(say("skills.lacksFront"));
   if (!page.mistake) return page;
 
   const rows = text.split("\n");
@@ -90,7 +91,8 @@ function readPage(text: string): Page {
 
   const mended = parsePage([opening + fields.join(""), ...rows.slice(end)].join("\n"));
   const { line, message } = page.mistake;
-  if (mended.mistake) throw new Error(`has a mistake in line ${line}. ${message.replace(/\.$/, "")}`);
+  if (mended.mistake)
+    throw new PhrasedError(say("skills.mistake", { line, message: english(message).replace(/\.$/, "") }));
   return mended;
 }
 

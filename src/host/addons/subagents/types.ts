@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import type { SubagentTypes } from "../../../protocol/subagents.ts";
 import type { Home } from "../../base/home.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";
@@ -27,12 +28,12 @@ export async function readTypes(home: Home, trust: Pick<Trust, "admitted">, work
     for (const found of await findDefinitions(reader, root)) {
       const { path } = found;
       try {
-        if ("problem" in found) throw new Error(found.problem);
+        if ("problem" in found) throw new PhrasedError(found.problem);
         // The parser is loaded only for a person who has definitions.
         const { parseDefinition } = await import("./definition.ts");
         types.push({ ...parseDefinition(await reader.readText(found.file), path), source });
       } catch (error) {
-        problems.push({ path, message: `It ${messageOf(error)}.` });
+        problems.push(worded({ path, message: say("skills.itCannot", { cause: causeOf(error) }) }));
       }
     }
   }

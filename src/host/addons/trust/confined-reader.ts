@@ -1,5 +1,6 @@
 import fs from "node:fs";
 import { join } from "node:path";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -43,12 +44,11 @@ export class ConfinedReader {
     if (!real) return undefined;
 
     const { workspace, own } = this.#scope;
-    if (workspace !== undefined && !isWithin(workspace, real))
-      throw new Error("is a link that leads out of the workspace");
+    if (workspace !== undefined && !isWithin(workspace, real)) throw new PhrasedError(say("trust.linksOut"));
     const isOwn = own !== undefined && isWithin(own, real);
     this.#hidden ??= hiddenPaths(this.#home);
     if (this.#hidden.some((secret) => isWithin(real, secret) || (!isOwn && isWithin(secret, real)))) {
-      throw new Error("leads to Belay's home or a place for credentials");
+      throw new PhrasedError(say("trust.leadsToSecrets"));
     }
     const stats = fs.statSync(real);
     return { path, real, isFolder: stats.isDirectory(), sizeBytes: stats.size };
@@ -67,12 +67,12 @@ export class ConfinedReader {
     const { O_RDONLY, O_NOFOLLOW, O_NONBLOCK } = fs.constants;
     const descriptor = cleanUp.adopt(fs.openSync(real, O_RDONLY | O_NOFOLLOW | O_NONBLOCK), fs.closeSync);
     const opened = fs.fstatSync(descriptor);
-    if (!opened.isFile()) throw new Error("is not a regular file");
-    if (opened.size > maxBytes) throw new Error(`is larger than ${maxBytes / 2 ** 20} MB`);
+    if (!opened.isFile()) throw new PhrasedError(say("trust.notRegular"));
+    if (opened.size > maxBytes) throw new PhrasedError(say("trust.tooLarge", { limit: maxBytes / 2 ** 20 }));
 
     // A folder on the way may have been swapped for a link since the path was checked.
     const place = fs.realpathSync.native(process.platform === "linux" ? `/proc/self/fd/${descriptor}` : real);
-    if (place !== real) throw new Error("moved while it was being read");
+    if (place !== real) throw new PhrasedError(say("trust.moved"));
 
     const buffer = Buffer.alloc(opened.size);
     return buffer.subarray(0, fs.readSync(descriptor, buffer, 0, opened.size, 0));
@@ -88,7 +88,7 @@ function followLinks(path: string): string | undefined {
     return fs.realpathSync.native(path);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
-    if (code !== "ENOENT" && code !== "ENOTDIR") throw new Error(`cannot be opened (${code})`);
+    if (code !== "ENOENT" && code !== "ENOTDIR") throw new PhrasedError(say("trust.notOpened", { code: String(code) }));
     return undefined;
   }
 }

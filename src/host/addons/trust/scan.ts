@@ -2,7 +2,9 @@ import { createHash } from "node:crypto";
 import { basename, join, relative, sep } from "node:path";
 import { z } from "zod";
 import { Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, messageOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { english, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
 import { parseDocument } from "../../base/config/json-file.ts";
 import type { Home } from "../../base/home.ts";
@@ -57,15 +59,17 @@ export function bringsAnything(workspace: string): boolean {
 
 export async function scanWorkspace(home: Home, workspace: string): Promise<WorkspaceScan> {
   const reader = new ConfinedReader(home, { workspace });
-  const problems: string[] = [];
+  const problems: Text[] = [];
   const parts: WorkspaceScan["parts"] = {};
 
-  async function attempt<Result>(name: string, read: () => Promise<Result>): Promise<Result | undefined> {
+  async function attempt<Result>(name: Text, read: () => Promise<Result>): Promise<Result | undefined> {
     try {
       return await read();
     } catch (error) {
-      problems.push(error instanceof BelayError ? error.message : `${name} cannot be used: ${messageOf(error)}.`);
-      parts[name] = "unusable";
+      problems.push(
+        error instanceof BelayError ? causeOf(error) : say("trust.unusable", { name, cause: causeOf(error) }),
+      );
+      parts[english(name)] = "unusable";
       return undefined;
     }
   }
@@ -98,7 +102,7 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
   for (const [name, server] of Object.entries(servers)) {
     parts[`MCP server ${name}`] = hash(JSON.stringify(server));
 
-    const files = await attempt(`The code of the MCP server ${name}`, () => readServerCode(reader, server, workspace));
+    const files = await attempt(say("trust.serverCode", { name }), () => readServerCode(reader, server, workspace));
     for (const [path, content] of files?.code ?? []) parts[relative(workspace, path)] = hash(content);
     if (files?.packages) parts[`what the MCP server ${name} is built on`] = files.packages;
     // It could not be compared, so it must not run.
@@ -123,7 +127,7 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
     return found.map(({ path }) => relative(workspace, path));
   }
 
-  const shown = {
+  const shown = worded({
     extensions: [...hashes.keys()],
     servers: await Promise.all(Object.entries(servers).map(([name, server]) => describeServer(name, server))),
     skills: await list(SKILL_FOLDERS, findSkills),
@@ -136,7 +140,7 @@ export async function scanWorkspace(home: Home, workspace: string): Promise<Work
       ...Object.keys(config).filter((key) => !Object.hasOwn(WorkspaceConfig.shape, key)),
     ],
     problems,
-  };
+  });
   return { shown, parts, agentSettings, code, extensionPlaces, mcpServers: servers, rules: denials };
 }
 
@@ -161,16 +165,16 @@ async function describeServer(name: string, entry: Record<string, unknown>): Pro
   const { readEntry } = await import("../mcp/config.ts");
   const words = wordsOf(server).map((word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : JSON.stringify(word)));
   const told = words.length > 0 ? ["command", "args"] : ["url"];
-  const details = Object.entries(server)
+  const details: Text[] = Object.entries(server)
     .map(([key, value]) => [key, JSON.stringify(value)] as const)
     .filter(([key, value]) => !told.includes(key) && !["{}", "[]", undefined].includes(value))
     .map(([key, value]) => `${key}: ${value}`);
   try {
     readEntry(server);
   } catch (error) {
-    details.push(`It cannot start. ${messageOf(error)}`);
+    details.push(say("trust.cannotStart", { cause: causeOf(error) }));
   }
-  return { name, command: words.join(" ") || String(server.url ?? ""), details };
+  return worded({ name, command: words.join(" ") || String(server.url ?? ""), details });
 }
 
 export function hash(content: string | Buffer): string {
@@ -184,7 +188,7 @@ async function readCode(reader: ConfinedReader, workspace: string, place: string
   let bytes = 0;
 
   async function visit(path: string): Promise<void> {
-    if (++entries > MAX_ENTRIES) throw new Error(`it has over ${MAX_ENTRIES} files and folders`);
+    if (++entries > MAX_ENTRIES) throw new PhrasedError(say("trust.tooManyEntries", { limit: MAX_ENTRIES }));
 
     const name = relative(workspace, path);
     const blame = (error: unknown): never => {
@@ -200,7 +204,7 @@ async function readCode(reader: ConfinedReader, workspace: string, place: string
 
     const content = await reader.read(entry, MAX_CODE_BYTES).catch(blame);
     bytes += content.length;
-    if (bytes > MAX_CODE_BYTES) throw new Error(`it is larger than ${MAX_CODE_BYTES / 2 ** 20} MB`);
+    if (bytes > MAX_CODE_BYTES) throw new PhrasedError(say("trust.tooManyBytes", { limit: MAX_CODE_BYTES / 2 ** 20 }));
     if (name !== place) code.set(name, content);
   }
 

@@ -1,4 +1,5 @@
 import { dirname, extname, join, resolve } from "node:path";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { SCRIPT } from "../../base/paths.ts";
 import { withPlainCommand } from "../mcp/dialects.ts";
 import type { ConfinedReader } from "./confined-reader.ts";
@@ -75,7 +76,8 @@ export async function readServerCode(
   for (const path of queue) {
     const content = await read(path);
     if (!content) continue;
-    if (code.set(path, content).size > MAX_FILES) throw new Error(`it loads over ${MAX_FILES} files`);
+    if (code.set(path, content).size > MAX_FILES)
+      throw new PhrasedError(say("trust.loadsTooMany", { limit: MAX_FILES }));
     if (path.includes("/node_modules/")) continue;
     for (const loaded of loadedBy(path, content.toString().replace(/^\uFEFF/, ""))) queue.add(loaded);
   }

@@ -1,6 +1,7 @@
 import { hash } from "node:crypto";
 import { readdirSync } from "node:fs";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { attempt, inspect, SETTLED_MS } from "../../sandbox/inspect.ts";
@@ -95,7 +96,8 @@ export async function hashPackages(reader: ConfinedReader, start: Start): Promis
     if (lines.has(path)) return;
 
     const file = await digestOf(reader, path);
-    if (lines.set(path, file.hash).size > MAX_FILES) throw new Error(`it rests on over ${MAX_FILES} files`);
+    if (lines.set(path, file.hash).size > MAX_FILES)
+      throw new PhrasedError(say("trust.restsOnTooMany", { limit: MAX_FILES }));
     if (file.imports.length > 0) follow(dirname(path), PYTHON.test(path) ? "python" : "javascript", file.imports);
   }
 

@@ -5,6 +5,8 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { type Config, Rule } from "../../../protocol/config.ts";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, textsIn } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
@@ -112,8 +114,8 @@ export class Trust {
 
     const found = await scanWorkspace(this.#home, folder);
     if (fingerprintOf(found) !== shown.fingerprint) {
-      const message = `${folder} has changed since it was shown, so it was not trusted.`;
-      throw new BelayError({ layer: "usage", code: "FOLDER_CHANGED", message, hint: "Look at it again." });
+      const message = say("trust.changedMeanwhile", { folder });
+      throw new BelayError({ layer: "usage", code: "FOLDER_CHANGED", message, hint: say("trust.lookAgain") });
     }
     await this.#save(folder, { ...answer, parts: found.parts, agentSettings: found.agentSettings, rules: found.rules });
   }
@@ -208,28 +210,29 @@ function makeOffer(folder: string, found: WorkspaceScan, answer: Answer | undefi
 
   if (answer?.trusted) return { ...offer, state: lapsed.length > 0 ? "changed" : "trusted" };
   if (answer) return { ...offer, state: "declined" };
-  return { ...offer, state: Object.values(found.shown).some((list) => list.length > 0) ? "unasked" : "empty" };
+  return {
+    ...offer,
+    state: Object.values(found.shown).some((list) => Array.isArray(list) && list.length > 0) ? "unasked" : "empty",
+  };
 }
 
 function warnOfUnloaded(run: RunHandle, offer: TrustOffer): void {
   const { folder, state, changed, extensions, servers, skills, templates, subagents, rules, ignored, problems } = offer;
-  const warn = (code: string, message: string, hint?: string): void =>
-    run.warn({ layer: "config", code, message, hint });
-  const review = `To review them: belay trust ${quoteWords([folder])}`;
+  const warn = (code: string, message: Text, hint?: Text): void => run.warn({ layer: "config", code, message, hint });
+  const review = say("trust.review", { folder: quoteWords([folder]) });
 
   if (state === "unasked") {
     // Other agents' settings are for those agents to mention.
     if ([extensions, servers, skills, templates, subagents, rules, ignored, problems].flat().length === 0) return;
-    const message =
-      "This folder is not trusted, so its own skills, extensions, MCP servers and settings are not loaded.";
+    const message = say("trust.notTrusted");
     warn("NOT_TRUSTED", message, review);
   } else if (state === "changed") {
-    const message = `This folder has changed since you trusted it (${changed.join(", ")}), so its own skills, extensions and MCP servers are not loaded.`;
+    const message = say("trust.lapsed", { changed: changed.join(", ") });
     warn("TRUST_LAPSED", message, review);
   } else {
-    const message = `A workspace can only add deny rules and MCP servers. Ignored in .belay/config.json: ${ignored.join("; ")}.`;
+    const message = say("trust.ignored", { ignored: ignored.join("; ") });
     if (ignored.length > 0) warn("SETTING_IGNORED", message);
-    for (const problem of problems) warn("BAD_WORKSPACE", problem);
+    for (const problem of textsIn(offer, "problems")) warn("BAD_WORKSPACE", problem);
   }
 }
 

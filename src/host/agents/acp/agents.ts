@@ -4,6 +4,7 @@ import type { ModelChoice } from "../../../protocol/conversations.ts";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/own-route.ts";
 import { Mode } from "../../../protocol/permission.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { Trust } from "../../addons/trust/trust.ts";
 import { absolutePath } from "../../base/paths.ts";
 import type { Models } from "../../models/models.ts";
@@ -48,13 +49,13 @@ export function listAgents({ settings, env, home }: Pick<ExternalParts, "setting
 }
 
 export function missingFailure({ id, name, commands: [command], install }: AcpAgent): Failure {
-  const setting = `give its full path as agents.${id}.command in config.json`;
-  return {
+  const setting = say("agents.giveFullPath", { id });
+  return worded({
     layer: "config",
     code: "AGENT_MISSING",
-    message: `${name} is not installed: there is no program ${command}.`,
-    hint: install ? `Run "${install}", or ${setting}.` : `Put it on PATH, or ${setting}.`,
-  };
+    message: say("agents.notInstalled", { name, command: String(command) }),
+    hint: install ? say("agents.install", { install, setting }) : say("agents.putOnPath", { setting }),
+  });
 }
 
 function combine(id: string, config: AgentConfig): AcpAgent {
@@ -127,8 +128,8 @@ async function chooseModel(agent: AcpAgent, models: Models, ref: string | undefi
   if (ref?.startsWith(`${OWN_ROUTE}/`)) return own(ref.slice(OWN_ROUTE.length + 1) || OWN_DEFAULT);
   if (ref === undefined && (!usesRoutes || agent.prefersOwn)) return own(OWN_DEFAULT);
   if (!usesRoutes) {
-    const message = `${name} uses its own models, so it cannot use ${ref}.`;
-    const hint = `Name no model, or one of its own as ${OWN_ROUTE}/MODEL.`;
+    const message = say("agents.ownModels", { name, ref: String(ref) });
+    const hint = say("agents.nameOwnModel", { route: OWN_ROUTE });
     throw new BelayError({ layer: "usage", code: "OWN_MODELS_ONLY", message, hint });
   }
 

@@ -1,5 +1,7 @@
 import { isAbsolute, join } from "node:path";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
@@ -35,7 +37,7 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
   if (!program) throw new BelayError(missing);
 
   const stray = [...agent.state, ...agent.settings].find((typed) => !isAbsolute(typed) && !typed.startsWith("~/"));
-  if (stray) refuse(agent, `the state ${stray} must start with / or ~/.`);
+  if (stray) refuse(agent, say("agents.badState", { stray }));
 
   const { args, env } = fillConfigured(parts, route);
   const given = join(boundary.own.root, "agent-given");
@@ -102,7 +104,7 @@ function fillConfigured({ agent, env: host }: LaunchParts, route: Route | undefi
     BELAY_MODEL: route?.model.choice.useModel ?? "",
   };
   const fill = (text: string): string =>
-    text.replace(/\$\{(\w+)\}/g, (_, name: string) => variables[name] ?? refuse(agent, `${name} is not set.`));
+    text.replace(/\$\{(\w+)\}/g, (_, name: string) => variables[name] ?? refuse(agent, say("agents.unset", { name })));
   return { args: agent.args.map(fill), env: mapValues(agent.env, fill) };
 }
 
@@ -152,6 +154,6 @@ function hostsIn(texts: string[]): string[] {
   return addresses.map(({ host }) => exactPattern(host));
 }
 
-function refuse({ id }: AcpAgent, cause: string): never {
-  throw new BelayError({ layer: "config", code: "BAD_AGENT", message: `agents.${id} in config.json: ${cause}` });
+function refuse({ id }: AcpAgent, cause: Text): never {
+  throw new BelayError({ layer: "config", code: "BAD_AGENT", message: say("agents.badEntry", { id, cause }) });
 }

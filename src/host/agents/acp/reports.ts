@@ -2,6 +2,8 @@ import { relative, resolve } from "node:path";
 import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import type { Preview } from "../../../protocol/permission.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { toScript } from "../../../protocol/shell-words.ts";
 import { nameTools, prefixOf } from "../../addons/mcp/names.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -129,7 +131,7 @@ export function describeCall(
       if (confined && agent.writesItself) for (const path of real) requireWritable(agent.name, boundary, path);
 
       const [diff] = diffsOf(report);
-      const others = real.length > 1 ? [`The call changes ${real.length} files: ${names}.`] : [];
+      const others = real.length > 1 ? [say("agents.changesFiles", { count: real.length, names })] : [];
       const plain = onPaths("write", real);
       return diff ? { ...plain, preview: () => previewDiff(diff, locate(diff.path, boundary), others) } : plain;
     };
@@ -256,7 +258,13 @@ function findServer({ name, title, kind }: Report, servers: string[]): string | 
   return server && prefixOf(server) + label.slice(server.length).replace(/^_+/, "");
 }
 
-async function previewDiff({ oldText, newText }: Diff, path: string, others: string[]): Promise<Preview> {
+async function previewDiff({ oldText, newText }: Diff, path: string, others: Text[]): Promise<Preview> {
   const { patch, notes } = await diffTexts(flatten(oldText ?? ""), flatten(newText));
-  return { kind: "diff", path, patch, created: !exists(path), note: [...others, ...notes].join(" ") || undefined };
+  return worded({
+    kind: "diff",
+    path,
+    patch,
+    created: !exists(path),
+    note: sentences(...others, ...notes) || undefined,
+  });
 }

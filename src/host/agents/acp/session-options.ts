@@ -6,8 +6,9 @@ import type {
 } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import type { AgentOffers, Choice } from "../../../protocol/acp.ts";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
 import { OWN_DEFAULT, OWN_ROUTE } from "../../../protocol/own-route.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { preferSignedIn } from "./opencode-model.ts";
 import type { SessionParts } from "./session.ts";
@@ -96,11 +97,11 @@ export class SessionOptions {
     const mode = this.#mode?.current ?? "";
     if (this.#askingModes().length === 0 || this.#asking.includes(mode)) return void this.#recordMode(run);
 
-    const strayed = `${this.#parts.agent.name} changed to its mode "${mode}", in which it may not ask.`;
-    run.noticeOnce("warning", `${strayed} Belay changes it back.`);
+    const strayed = say("agents.strayed", { name: this.#parts.agent.name, mode });
+    run.noticeOnce("warning", say("agents.changedBack", { strayed }));
     this.#applyMode(run, sessionId).catch((error) => {
-      const message = `${strayed} It could not be changed back: ${messageOf(error)}`;
-      run.end({ outcome: "failed", failure: { layer: "agent", code: "AGENT_MODE", message } });
+      const message = say("agents.notChangedBack", { strayed, cause: causeOf(error) });
+      run.end({ outcome: "failed", failure: worded({ layer: "agent", code: "AGENT_MODE", message }) });
     });
   }
 
@@ -120,8 +121,8 @@ export class SessionOptions {
     if (mode) return await this.#select(sessionId, this.#mode, mode);
 
     const { id, name } = this.#parts.agent;
-    const message = `Belay cannot tell whether ${name} asks before it acts in its mode "${this.#mode.current}".`;
-    const hint = `Name the modes in which it does under agents.${id}.modes in config.json.`;
+    const message = say("agents.unknownMode", { name, current: this.#mode.current });
+    const hint = say("agents.nameModes", { id });
     run.warn({ layer: "agent", code: "UNKNOWN_MODE", message, hint });
   }
 
@@ -136,8 +137,10 @@ export class SessionOptions {
     if (this.#model && wanted && offered.includes(wanted)) return await this.#select(sessionId, this.#model, wanted);
     if (useModel === OWN_DEFAULT) return;
 
-    const message = `${this.#parts.agent.name} has no model "${useModel}".`;
-    const hint = `Use one of: ${[OWN_DEFAULT, ...offered].map((id) => `${OWN_ROUTE}/${id}`).join(", ")}.`;
+    const message = say("agents.noModel", { name: this.#parts.agent.name, model: useModel });
+    const hint = say("agents.useOneOf", {
+      choices: [OWN_DEFAULT, ...offered].map((id) => `${OWN_ROUTE}/${id}`).join(", "),
+    });
     throw new BelayError({ layer: "usage", code: "NO_SUCH_MODEL", message, hint });
   }
 

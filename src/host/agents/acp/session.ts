@@ -6,6 +6,8 @@ import { pathToFileURL } from "node:url";
 import type * as acp from "@agentclientprotocol/sdk";
 import { client, ndJsonStream, PROTOCOL_VERSION, RequestError } from "@agentclientprotocol/sdk";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { denialText } from "../../broker/wording.ts";
 import type { RunHandle } from "../../run/handle.ts";
@@ -33,11 +35,11 @@ const REPLAY_QUIET_MS = 150;
 const MAX_CONTINUATIONS = 10;
 const DETAIL_SHOWN_CHARS = 1000;
 
-const STOP_NOTICES: Partial<Record<acp.StopReason, string>> = {
-  max_tokens: "The reply was cut off at the model's output limit.",
-  max_turn_requests: "The agent stopped at its own limit of steps for one turn.",
-  refusal: "The agent's model refused to go on.",
-  cancelled: "The agent ended the turn by itself before it had finished.",
+const STOP_NOTICES: Partial<Record<acp.StopReason, Text>> = {
+  max_tokens: say("agents.replyCut"),
+  max_turn_requests: say("agents.ownStepLimit"),
+  refusal: say("agents.modelRefused"),
+  cancelled: say("agents.endedEarly"),
 };
 
 export interface SessionParts extends AcpParts {
@@ -144,7 +146,7 @@ export class Session {
     };
     this.#parts.process.output.on("data", hearPrompt);
     const timer = setTimeout(() => {
-      const message = `${agent.name} was not ready within ${READY_SECONDS} s.`;
+      const message = say("agents.notReady", { name: agent.name, seconds: READY_SECONDS });
       run.end({ outcome: "failed", failure: agentFailure("AGENT_TIMEOUT", message, this.#parts.process.stderrTail()) });
     }, READY_SECONDS * 1000);
 
@@ -171,7 +173,7 @@ export class Session {
 
     const { protocolVersion, agentCapabilities: can = {} } = this.#initialized;
     if (protocolVersion !== PROTOCOL_VERSION) {
-      const message = `${name} speaks version ${protocolVersion} of ACP, and Belay version ${PROTOCOL_VERSION}.`;
+      const message = say("agents.otherVersion", { name, protocolVersion, version: PROTOCOL_VERSION });
       throw new BelayError({ layer: "agent", code: "AGENT_VERSION", message });
     }
 
@@ -191,8 +193,8 @@ export class Session {
         return stored;
       } catch (error) {
         if (!(error instanceof RequestError) || needsSignIn(error)) throw error;
-        const lost = `${name} could not reopen its session (${error.message})`;
-        run.notice("warning", `${lost}. It starts a new one, and does not remember the earlier turns.`);
+        const lost = say("agents.notReopened", { name, message: error.message });
+        run.notice("warning", say("agents.startsAnew", { lost }));
       }
     }
 
@@ -249,13 +251,13 @@ export class Session {
     const { name } = this.#parts.agent;
     let stopReason = await this.#prompt(broker, task, sessionId);
     for (let left = MAX_CONTINUATIONS; this.#turn?.afterDenial && !run.ending; left--) {
-      if (left === 0) return run.notice("warning", `${name} stopped, since its calls keep being denied.`);
+      if (left === 0) return run.notice("warning", say("agents.keepsBeingDenied", { name }));
       this.#turn.afterDenial = undefined;
       stopReason = await this.#prompt(broker, { kind: "continue" }, sessionId);
     }
 
     if (this.#turn?.hasFailed) {
-      const message = `${name} could not finish the turn. Its last reply says why.`;
+      const message = say("agents.unfinished", { name });
       throw new BelayError({ layer: "agent", code: "AGENT_ERROR", message });
     }
     const notice = STOP_NOTICES[stopReason];
@@ -309,12 +311,13 @@ export class Session {
     await this.kill();
 
     const stderr = process.stderrTail();
-    if (code !== undefined) return agentFailure("AGENT_EXITED", `${agent.name} exited with code ${code}.`, stderr);
+    if (code !== undefined)
+      return agentFailure("AGENT_EXITED", say("agents.exited", { name: agent.name, code }), stderr);
     const cause = error instanceof RequestError ? describeRefusal(error) : messageOf(error);
-    return agentFailure("AGENT_ERROR", `${agent.name} failed: ${cause}`, stderr);
+    return agentFailure("AGENT_ERROR", say("agents.failed", { name: agent.name, cause }), stderr);
   }
 }
 
-function describeRefusal({ message, data }: RequestError): string {
+function describeRefusal({ message, data }: RequestError): Text {
   return data ? `${message} ${JSON.stringify(data).slice(0, DETAIL_SHOWN_CHARS)}` : message;
 }

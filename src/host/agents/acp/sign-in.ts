@@ -3,6 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type AuthMethod, RequestError } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import type { Failure } from "../../../protocol/failure.ts";
+import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { attempt, openReal } from "../../sandbox/inspect.ts";
 import type { AcpAgent } from "./agents.ts";
 
@@ -28,13 +29,13 @@ export function keyMethod(agent: AcpAgent, methods: AuthMethod[], env: Record<st
 export function signInFailure({ id, name, signIn, state, usesRoutes }: AcpAgent, methods: AuthMethod[]): Failure {
   const ways = methods.map((method) => method.description || method.name).join("; ");
   const steps = [
-    signIn ? `Run "${signIn}" in a terminal and sign in.` : "Sign in with its own program, in a terminal.",
-    !signIn && ways && `It offers: ${ways}.`,
-    state.length === 0 && `Name the folder that holds its sign-in under agents.${id}.state in config.json.`,
-    usesRoutes ? "Then continue, or pick one of Belay's models for it instead." : "Then continue.",
+    signIn ? say("agents.runSignIn", { signIn }) : say("agents.signInItself"),
+    !signIn && ways && say("agents.signInWays", { ways }),
+    state.length === 0 && say("agents.nameState", { id }),
+    usesRoutes ? say("agents.thenContinueOrPick") : say("agents.thenContinue"),
   ];
-  const hint = steps.filter(Boolean).join(" ");
-  return { layer: "agent", code: "AGENT_SIGN_IN", message: `${name} needs you to sign in.`, hint };
+  const hint = sentences(...steps);
+  return worded({ layer: "agent", code: "AGENT_SIGN_IN", message: say("agents.needsSignIn", { name }), hint });
 }
 
 /** Some agents rewrite their sign-in in place. If one is killed in the middle of that, the last whole one is put back. */

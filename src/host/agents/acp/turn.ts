@@ -3,6 +3,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { PlanStep } from "../../../protocol/acp.ts";
 import { OWN_ROUTE } from "../../../protocol/own-route.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { drawPlan } from "../../../protocol/plan-steps.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { denialText } from "../../broker/wording.ts";
@@ -106,7 +107,7 @@ export class Turn {
 
     if (!options.some(({ kind }) => kind === "allow_once")) {
       const { name } = this.parts.agent;
-      this.run.noticeOnce("warning", `${name} offered no way to allow a call just once, so Belay refused it.`);
+      this.run.noticeOnce("warning", say("agents.noOnce", { name }));
       return answer("reject_once");
     }
 

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { BelayError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
@@ -51,16 +52,16 @@ export async function checkSettings(
   const untrusted = await firstUntrusted(loaded);
   if (untrusted) {
     const [code, what] = ignoringWorkspace ? ["WORKSPACE_PLUGINS", "plugins"] : ["WORKSPACE_SETTINGS", "settings"];
-    const message = `${name} was not started: it would load this folder's ${what} (${show([untrusted])}), which can run code, and you have not trusted them as they are.`;
-    const hint = `Use another agent, or read them and then run: belay trust ${quoteWords([untrusted.folder])}`;
+    const message = say("agents.untrustedSettings", { name, what, files: show([untrusted]) });
+    const hint = say("agents.trustOrSwitch", { folder: quoteWords([untrusted.folder]) });
     throw new BelayError({ layer: "config", code, message, hint });
   }
 
   if (all.length > 0 && (ignoringWorkspace || loadsAnySettings)) {
-    const danger = `This folder's settings for ${name} (${show(all)}) can run code and let calls run unasked`;
-    const hint = `To load them, set agents.${id}.workspaceSettings to true in config.json.`;
+    const danger = say("agents.riskySettings", { name, all: show(all) });
+    const hint = say("agents.loadSettings", { id });
     const words = ignoringWorkspace
-      ? { message: `${danger}, so they are not loaded.`, hint }
+      ? { message: say("agents.settingsNotLoaded", { danger }), hint }
       : { message: `${danger}.` };
     run.warn({ layer: "agent", code: "WORKSPACE_SETTINGS", ...words });
   }

@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { Rule } from "../../../protocol/config.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Category, Preview } from "../../../protocol/permission.ts";
+import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { describeRule, rulesFor } from "../../broker/policy/rules.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
@@ -183,16 +184,20 @@ async function change(
   const existing = readable ? await loadFile(path) : undefined;
   const [before, after] = versions(existing?.bytes.toString());
   const { patch, notes } = await diffTexts(flatten(before), flatten(after));
-  if (unasked) notes.push("As the model wrote it: aionrs did not ask, so the file was not compared.");
+  if (unasked) notes.push(say("agents.notCompared"));
 
-  const note = notes.join(" ") || undefined;
-  return onPath({ kind: "write", path }, showName(typed), {
-    kind: "diff",
-    path,
-    patch,
-    created: readable && !existing,
-    note,
-  });
+  const note = sentences(...notes) || undefined;
+  return onPath(
+    { kind: "write", path },
+    showName(typed),
+    worded({
+      kind: "diff",
+      path,
+      patch,
+      created: readable && !existing,
+      note,
+    }),
+  );
 }
 
 function onPath(need: Extract<Need, { kind: "read" | "write" }>, description: string, preview: Preview): Details {

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import { Mode } from "../../../protocol/permission.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { absolutePath } from "../../base/paths.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import { findOnPath, isProgram, programFile } from "../../sandbox/programs.ts";
@@ -43,8 +44,8 @@ function checkModel(model: ResolvedModel): ResolvedModel {
   const { id, platform } = model.choice;
   if (!REFUSED_PLATFORMS.includes(platform)) return model;
 
-  const message = `aionrs cannot use the route "${id}", whose platform is ${platform}.`;
-  throw new BelayError({ layer: "usage", code: "NOT_SUPPORTED", message, hint: "Pick a model of another route." });
+  const message = say("agents.aionrsPlatform", { id, platform });
+  throw new BelayError({ layer: "usage", code: "NOT_SUPPORTED", message, hint: say("agents.pickOtherRoute") });
 }
 
 export function findAionrs(env: NodeJS.ProcessEnv, userHome: string): string | undefined {
@@ -54,10 +55,10 @@ export function findAionrs(env: NodeJS.ProcessEnv, userHome: string): string | u
 }
 
 export function missingAionrs({ AION_CLI_PATH: named }: NodeJS.ProcessEnv): Failure {
-  return {
+  return worded({
     layer: "config",
     code: "AGENT_MISSING",
-    message: named ? `aionrs was not found: AION_CLI_PATH (${named}) is not a program.` : "aionrs is not installed.",
-    hint: "Get it from https://github.com/iOfficeAI/aionrs and put it on PATH, or set AION_CLI_PATH to it.",
-  };
+    message: named ? say("agents.aionrsBadPath", { named }) : say("agents.aionrsMissing"),
+    hint: say("agents.getAionrs"),
+  });
 }

@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { readRecords } from "../../../protocol/pipe/records.ts";
 import { type AgentProcess, agentFailure } from "../external/process.ts";
 
@@ -65,7 +67,11 @@ export class Pipe {
     this.ended = this.#read(options)
       .catch(() => agent.kill())
       .then(async () => {
-        this.#exit = broken("AGENT_EXITED", `aionrs exited with code ${await agent.ended}.`, agent.stderrTail());
+        this.#exit = broken(
+          "AGENT_EXITED",
+          say("agents.aionrsExited", { code: await agent.ended }),
+          agent.stderrTail(),
+        );
         this.#waiting?.reject(this.#exit);
       });
   }
@@ -86,7 +92,7 @@ export class Pipe {
   }
 
   async ready(): Promise<EventOf<"ready">> {
-    const message = `aionrs ready timeout (${READY_SECONDS}s)`;
+    const message = say("agents.aionrsNotReady", { seconds: READY_SECONDS });
     const timer = setTimeout(() => {
       this.#waiting?.reject(broken("AGENT_TIMEOUT", message, this.#process.stderrTail()));
     }, READY_SECONDS * 1000);
@@ -138,6 +144,6 @@ export class Pipe {
   }
 }
 
-function broken(code: string, message: string, stderr: string): BelayError {
+function broken(code: string, message: Text, stderr: string): BelayError {
   return new BelayError(agentFailure(code, message, stderr));
 }

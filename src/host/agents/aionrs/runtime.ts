@@ -1,6 +1,7 @@
 import { addAbortListener } from "node:events";
 import type { Rule } from "../../../protocol/config.ts";
 import { type Failure, toFailure } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
@@ -22,10 +23,9 @@ import { type EventOf, Pipe } from "./pipe.ts";
 import { Turn } from "./turn.ts";
 
 const COMMANDS = ["help", "context", "compact", "clear", "quit", "exit"];
-const NOT_RESUMED = "aionrs could not resume its session, so it has begun a new one and knows nothing said before.";
-const NO_SESSION = "aionrs keeps no sessions, so it forgets this conversation when it restarts.";
-const UNENFORCED =
-  "aionrs searches whole folders by itself, so its Grep and Glob can show what your deny rules name, unless those deny read on a path in a sandbox.";
+const NOT_RESUMED = say("agents.aionrsNotResumed");
+const NO_SESSION = say("agents.aionrsNoSession");
+const UNENFORCED = say("agents.aionrsSearches");
 
 interface RuntimeParts extends ExternalParts, RuntimeContext {
   /** Throws if it is not installed. */

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import pLimit from "p-limit";
 import type { Rule } from "../../../protocol/config.ts";
-import { type Failure, messageOf, toFailure } from "../../../protocol/failure.ts";
+import { causeOf, type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
+import { say, textIn, worded } from "../../../protocol/phrases/say.ts";
 import { Batch } from "../../broker/batch.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
@@ -17,7 +18,7 @@ import { Replies } from "../external/turn.ts";
 import { type AgentCall, notePermissions, translateCall } from "./calls.ts";
 import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
 
-const SUMMARISED = "aionrs has summarised the conversation, so that it fits the model's window.";
+const SUMMARISED = say("agents.aionrsSummarised");
 
 interface TurnParts {
   broker: RunBroker;
@@ -113,7 +114,7 @@ export class Turn {
   #explain(error: string): Failure {
     const failure = error.includes("API error") && this.#parts.endpoint.errandFailure;
     if (!failure) return { layer: "agent", code: "AGENT_ERROR", message: `aionrs: ${error}` };
-    return { ...failure, message: `aionrs could not get a summary or a closing reply. ${failure.message}` };
+    return worded({ ...failure, message: say("agents.aionrsNoSummary", { message: textIn(failure, "message") }) });
   }
 
   #demoteErrorToWarning(): void {
@@ -199,7 +200,7 @@ export class Turn {
     try {
       await this.#repairs.get(callId)?.();
     } catch (error) {
-      const message = `A file that aionrs wrote has lost its permissions: ${messageOf(error)}`;
+      const message = say("agents.aionrsLostMode", { cause: causeOf(error) });
       this.#parts.broker.run.warn({ layer: "agent", code: "PERMISSIONS_LOST", message });
     }
   }

@@ -2,6 +2,8 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { getCurrentSystemMessage } from "@earendil-works/pi-ai/utils/transcript";
 import type { Entry } from "../../../protocol/entries.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { clip, estimateText } from "../../models/token-estimate.ts";
 import { estimate, reservedIn } from "./context.ts";
 import {
@@ -26,6 +28,8 @@ const UNSUMMARISED = "[Later steps could not be summarised, and were left out. L
 /** Waiting would not help with these, as it may with an outage or a spent quota. */
 const LASTING_FAILURES = ["NO_SUMMARY", "EMPTY_RESPONSE", "BLOCKED", "INVALID_REQUEST", "CONTEXT_WINDOW_EXCEEDED"];
 
+export const NOTHING_TO_COMPACT = "NOTHING_TO_COMPACT";
+
 interface Occasion {
   reason: "manual" | "threshold" | "overflow";
   /** In estimated tokens. */
@@ -47,8 +51,8 @@ export async function fitContext(parts: SummarisedRun, coming = 0): Promise<void
 
   const fixed = fixedTokens(parts);
   if (fixed > usable) {
-    const message = `The instructions and tools take about ${fixed} of this model's ${contextWindow} tokens.`;
-    const hint = "Switch off MCP servers, skills or extensions that it does not need, or give it a larger window.";
+    const message = say("agents.windowTooSmall", { fixed, contextWindow });
+    const hint = say("agents.freeWindow");
     parts.run.warn({ layer: "config", code: "WINDOW_TOO_SMALL", message, hint });
   }
 
@@ -100,7 +104,10 @@ export function compactNow(parts: SummarisedRun, instructions?: string): Promise
   if (preparation) return summariseEarlier(parts, preparation, { reason: "manual", window, instructions });
 
   const isCompacted = parts.context.entries.at(-1)?.type === "compaction";
-  throw refusal(isCompacted ? "it is summarised already" : "the conversation is still short enough to keep whole");
+  const message = say("agents.noSummary", {
+    reason: say(isCompacted ? "agents.summarisedAlready" : "agents.stillShort"),
+  });
+  throw new NoSummary({ layer: "agent", code: NOTHING_TO_COMPACT, message });
 }
 
 function fixedTokens({ context }: SummarisedRun): number {
@@ -149,7 +156,7 @@ async function compactOrWarn(parts: SummarisedRun, occasion: Occasion): Promise<
   } catch (error) {
     if (!(error instanceof NoSummary)) throw error;
     parts.hasFailed = true;
-    parts.run.noticeOnce("warning", `The conversation could not be summarised. ${error.message}`);
+    parts.run.noticeOnce("warning", say("agents.notSummarised", { message: causeOf(error) }));
     return false;
   }
 }
@@ -166,7 +173,7 @@ async function summariseEarlier(
     const fileOps = Object.fromEntries(Object.entries(preparation.fileOps).map(([kind, paths]) => [kind, [...paths]]));
     const before = { ...facts, preparation: { ...preparation, fileOps }, customInstructions: occasion.instructions };
     const { cancel, compaction: own } = (await hooks?.summary({ type: "session_before_compact", ...before })) ?? {};
-    if (cancel) throw refusal("an extension cancelled it");
+    if (cancel) throw refusal(say("agents.summaryCancelled"));
 
     const made = own ?? (await summarise(parts, preparation, occasion));
     const allSaid = saidBefore(store, run.conversationId, context, made.firstKeptEntryId);
@@ -205,7 +212,7 @@ async function summarise(
   const written = await writeSummary(parts, { text, earlier, instructions, tokens }).catch((error) => {
     if (!isLastResort || !(error instanceof NoSummary) || !LASTING_FAILURES.includes(error.failure.code)) throw error;
 
-    parts.run.noticeOnce("warning", "The model goes on with your messages and its latest steps, without a summary.");
+    parts.run.noticeOnce("warning", say("agents.withoutSummary"));
     const [lastWritten = ""] = (earlier ?? "").split(UNSUMMARISED);
     return `${clip(lastWritten.trim(), tokens, SUMMARY_GAP)}\n\n${UNSUMMARISED}`.trim();
   });
@@ -246,7 +253,7 @@ function cutMessages({ context, run, add }: SummarisedRun, tokens: number, which
   if (edits.length === 0) return false;
 
   add(edits);
-  run.noticeOnce("info", "Long results of earlier calls were cut, to fit the model's context.");
+  run.noticeOnce("info", say("agents.resultsCut"));
   return true;
 }
 

@@ -1,6 +1,8 @@
 import { hash } from "node:crypto";
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { ToolCall } from "@earendil-works/pi-ai";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { estimateText, lengthWithin } from "../../models/token-estimate.ts";
@@ -124,7 +126,7 @@ function toldIn(messages: AgentMessage[]): Map<string, unknown> {
 }
 
 /** The short files stay whole, and the long ones share what those leave. */
-export function withinWindow(files: Files, window: number, warn: (message: string) => void): Files {
+export function withinWindow(files: Files, window: number, warn: (message: Text) => void): Files {
   const sizes = files.map(({ content }) => estimateText(content));
   let room = window * SHARE;
   let share = room;
@@ -137,9 +139,7 @@ export function withinWindow(files: Files, window: number, warn: (message: strin
   return files.map(({ path, content }, index) => {
     if ((sizes[index] ?? 0) <= share) return { path, content };
 
-    warn(
-      `${path} is long for this model's window of ${window} tokens. The model gets its start, and can read the rest.`,
-    );
+    warn(say("agents.longInstructions", { path, window }));
     const start = content.slice(0, lengthWithin(content, share)).toWellFormed();
     return { path, content: `${start}\n[The file goes on. Read the rest of it.]` };
   });

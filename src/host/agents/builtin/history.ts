@@ -2,6 +2,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { ConversationId, MessageId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { replyOnCard } from "../../broker/batch.ts";
 import type { StoredEntry } from "../../store/entries.ts";
 import type { Store } from "../../store/store.ts";
@@ -13,8 +14,8 @@ export type EntryBody = { type: string; [field: string]: unknown };
 
 /** What the person is told of each kind of summary. */
 export const SUMMARISED = {
-  compaction: "The earlier part of this conversation was summarised, to fit the model's context.",
-  branch_summary: "The model was given a summary of the branch that you left.",
+  compaction: say("agents.summarised"),
+  branch_summary: say("agents.branchSummarised"),
 };
 
 /** Marks an assistant's entry whose calls' results must pass an extension's hook before a model sees them. */

@@ -2,6 +2,7 @@ import { type AgentEvent, type AgentMessage, type AgentTool, runAgentLoop } from
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { Failure } from "../../../protocol/failure.ts";
+import { say, textIn, worded } from "../../../protocol/phrases/say.ts";
 import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extensions.ts";
 import { nextInQueue } from "../../../protocol/reducer/conversation.ts";
 import { asStream } from "../../../protocol/reply.ts";
@@ -18,7 +19,15 @@ import { noteOfEnd } from "../../tools/bash/jobs.ts";
 import type { AgentTask } from "../driver.ts";
 import { Briefing } from "./briefing.ts";
 import { toolsFor } from "./called-tools.ts";
-import { compactIfFull, compactNow, fitContext, halveResults, isFull, shrinkContext } from "./compaction.ts";
+import {
+  compactIfFull,
+  compactNow,
+  fitContext,
+  halveResults,
+  isFull,
+  NOTHING_TO_COMPACT,
+  shrinkContext,
+} from "./compaction.ts";
 import type { Context } from "./context.ts";
 import { FolderInstructions } from "./folder-instructions.ts";
 import { callsIn, type EntryBody, entryOf, noteOf } from "./history.ts";
@@ -93,7 +102,9 @@ export class AgentLoop implements HookedAgent {
       else await this.#prompt(await inputFor(task, this.#parts.broker));
     } catch (error) {
       if (!(error instanceof NoSummary)) throw error;
-      this.failure = error.failure;
+      // To find a conversation short enough is no fault.
+      if (error.failure.code === NOTHING_TO_COMPACT) this.#run.notice("info", textIn(error.failure, "message"));
+      else this.failure = error.failure;
     }
   }
 
@@ -211,8 +222,8 @@ export class AgentLoop implements HookedAgent {
       return { action: "end" };
     }
 
-    const content = `${shortfall.message} The model is asked to go on.`;
-    const failure = { layer: "agent", code: shortfall.code, message: content } as const;
+    const content = say("agents.askedToGoOn", { message: shortfall.message });
+    const failure = worded({ layer: "agent", code: shortfall.code, message: content });
     this.#run.emit(noticeEvent({ level: "info", content, failure }));
     return { action: "continue" };
   }

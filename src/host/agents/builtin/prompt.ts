@@ -2,6 +2,7 @@ import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import { clampThinkingLevel } from "@earendil-works/pi-ai/models";
 import { getCurrentSystemMessage, getCurrentTools, getToolStateChanges } from "@earendil-works/pi-ai/utils/transcript";
 import type { SandboxStatus } from "../../../protocol/api.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
 import type { Input, SessionSetup, Step } from "../../../protocol/pipe/extensions.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { ResolvedModel } from "../../models/models.ts";
@@ -50,7 +51,7 @@ export async function describeSession(
   const sessionId = extra.sessionId ?? crypto.randomUUID();
   if (!extra.sessionId) run.emit({ type: "conversation.changed", extra: { sessionId } });
 
-  const warn = (message: string): void => run.warn({ layer: "config", code: "INSTRUCTIONS", message });
+  const warn = (message: Text): void => run.warn({ layer: "config", code: "INSTRUCTIONS", message });
   const { files, warnings } = resources.declined ? { files: [], warnings: [] } : await readInstructions(boundary);
   const global = await readGlobalInstructions(broker.parts.home);
   for (const warning of [...global.warnings, ...warnings]) warn(warning);

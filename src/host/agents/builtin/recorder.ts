@@ -3,6 +3,7 @@ import type { Message, ToolCall } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import { type Entry, HANDLED } from "../../../protocol/entries.ts";
 import type { MessageId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { ExtensionHooks } from "../../addons/extensions/hooks.ts";
 import { titleFrom } from "../../base/title.ts";
 import type { AnsweredCard } from "../../broker/authorizer.ts";
@@ -123,7 +124,7 @@ export class Recorder {
     } else if (message?.role === "user" || entry.customType === HANDLED) {
       const asked = store.messages.lastFromPerson(run.conversationId);
       if (asked && !store.entries.ofMessage(asked.id)) return asked.id;
-      if (message) run.notice("info", `An extension told the model: ${contentText(message.content, "")}`);
+      if (message) run.notice("info", say("extensions.toldModel", { content: contentText(message.content, "") }));
     } else if (entry.type === "custom_message" && entry.display) {
       run.notice("info", contentText(entry.content as Message["content"], ""));
     } else if (entry.type === "session_info" && typeof entry.name === "string" && entry.name.trim()) {

@@ -1,6 +1,8 @@
 import type { Message, ToolResultMessage, UserMessage } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import type { Failure } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, sentences, textIn } from "../../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import type { ModelReply, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
@@ -32,7 +34,7 @@ type Edits = Map<string, Content>;
 /** Something to leave out, and what the person is told if the provider then answers. */
 interface Trial {
   edits: Edits;
-  notice: string;
+  notice: Text;
 }
 
 const REFUSALS = ["INVALID_REQUEST", "BLOCKED"];
@@ -58,7 +60,7 @@ export async function askForReply(
     if (reply.failure) continue;
 
     keep(asEntries(parts.context, edits));
-    run.notice("warning", `${notice} ${first.failure.message}`);
+    run.notice("warning", sentences(notice, textIn(first.failure, "message")));
     return reply;
   }
   return first;
@@ -132,16 +134,16 @@ function findTrials(context: Message[], { code, status }: Failure, turnBefore: F
   if (REFUSALS.includes(code)) {
     const newest = withoutImages(fresh);
     const all = withoutImages(context.filter(isInput));
-    const notice = "The provider refused an image, so the model goes on without it.";
+    const notice = say("agents.imageRefused");
     if (newest.size > 0) trials.push({ edits: newest, notice });
     if (all.size > newest.size) {
-      trials.push({ edits: all, notice: "The provider refused the images, so the model goes on without them." });
+      trials.push({ edits: all, notice: say("agents.imagesRefused") });
     }
   }
 
   const shortened = code === "INVALID_REQUEST" && [400, 422].includes(status ?? 0) && withResultsCut(fresh);
   if (shortened) {
-    trials.push({ edits: shortened, notice: "The provider refused long results, so the model gets only their start." });
+    trials.push({ edits: shortened, notice: say("agents.resultsRefused") });
   }
 
   const leftOver = fresh.slice(
@@ -155,7 +157,7 @@ function findTrials(context: Message[], { code, status }: Failure, turnBefore: F
     const content: Content = [{ type: "text", text: "[Left out: the provider refused this content.]" }];
     trials.push({
       edits: new Map(leftOver.map((message) => [keyOf(message), content])),
-      notice: "The provider still refused what ended the last turn, so the model goes on without it.",
+      notice: say("agents.stillRefused"),
     });
   }
   return trials;

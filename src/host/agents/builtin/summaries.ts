@@ -1,7 +1,9 @@
 import type { StreamFn } from "@earendil-works/pi-agent-core";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { Entry } from "../../../protocol/entries.ts";
-import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, type Failure } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { asStream } from "../../../protocol/reply.ts";
 import type { ExtensionHooks } from "../../addons/extensions/hooks.ts";
 import type { ModelReply } from "../../models/models.ts";
@@ -80,7 +82,7 @@ async function summarise(parts: SummarisedRun, material: Material, share: number
 
     const piece = [{ role: "user" as const, content: content.toWellFormed(), timestamp: 0 }];
     summary = await generateSummary(piece, model, 0, none, none, signal, focus, earlier, thinking, streamFn);
-    if (summary.trim() === "") throw new Error("the model wrote none");
+    if (summary.trim() === "") throw new PhrasedError(say("agents.noneWritten"));
   } while (rest !== "");
 
   return clip(summary, tokens, SUMMARY_GAP);
@@ -113,7 +115,7 @@ export async function summariseBranch(parts: SummarisedRun, from: string): Promi
     summary: own,
     ...instructions
   } = (await hooks?.summary({ type: "session_before_tree", preparation })) ?? {};
-  if (cancel) throw refusal("an extension cancelled it");
+  if (cancel) throw refusal(say("agents.summaryCancelled"));
 
   async function generate(): Promise<{ summary?: string; details: unknown; usage: unknown }> {
     const model = parts.model();
@@ -168,10 +170,10 @@ async function asking<Result>(
     });
   } catch (error) {
     if (run.ending || error instanceof BelayError) throw error;
-    throw failure ? new NoSummary(failure) : refusal(messageOf(error));
+    throw failure ? new NoSummary(failure) : refusal(causeOf(error));
   }
 }
 
-export function refusal(reason: string): NoSummary {
-  return new NoSummary({ layer: "agent", code: "NO_SUMMARY", message: `No summary was made: ${reason}.` });
+export function refusal(reason: Text): NoSummary {
+  return new NoSummary({ layer: "agent", code: "NO_SUMMARY", message: say("agents.noSummary", { reason }) });
 }

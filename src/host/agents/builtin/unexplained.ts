@@ -1,5 +1,6 @@
 import type { AgentMessage } from "@earendil-works/pi-agent-core";
 import type { Api, Model } from "@earendil-works/pi-ai";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { ModelReply } from "../../models/models.ts";
 import { isAnswer } from "../../models/requester.ts";
 import { shrinkContext } from "./compaction.ts";
@@ -43,10 +44,7 @@ export async function askSmaller(
 
   for (const share of SHARES) {
     if (!mayBeOverflow(reply)) break;
-    run.noticeOnce(
-      "warning",
-      "The provider answers a short request but not the whole conversation, so Belay shortens it.",
-    );
+    run.noticeOnce("warning", say("agents.shortened"));
 
     const contextWindow = Math.floor(likely * share);
     if (!(await shrinkContext({ ...parts, model: () => ({ ...model, contextWindow }) }))) continue;

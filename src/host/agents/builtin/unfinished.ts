@@ -1,6 +1,8 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import type { Failure } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { REPLY_CONTINUED } from "../../../protocol/reply.ts";
 
 /** How often in a row the model is asked to go on. */
@@ -10,7 +12,7 @@ export const MOST_FURTHER_TRIES = 3;
 export interface Shortfall {
   code: string;
   /** For the person. */
-  message: string;
+  message: Text;
   /** For the model. */
   note: string;
 }
@@ -20,28 +22,28 @@ const GO_ON = "Go on exactly where it stopped, even in the middle of a word. Rep
 const SHORTFALLS = {
   cutText: {
     code: REPLY_CONTINUED,
-    message: "The reply was cut off at the model's output limit.",
+    message: say("agents.replyCut"),
     note: `Your reply was cut off at the output limit. ${GO_ON}`,
   },
-  paused: { code: REPLY_CONTINUED, message: "The provider paused the reply.", note: `Your reply was paused. ${GO_ON}` },
+  paused: { code: REPLY_CONTINUED, message: say("agents.replyPaused"), note: `Your reply was paused. ${GO_ON}` },
   cutThinking: {
     code: "NO_ANSWER",
-    message: "The model reached its output limit before it began to answer.",
+    message: say("agents.limitBeforeAnswer"),
     note: "You reached the output limit before you answered. Think less, and give your answer or make your next call.",
   },
   cutCall: {
     code: "CALL_CUT",
-    message: "A call was cut off at the model's output limit, and did not run.",
+    message: say("agents.callCut"),
     note: "Keep each call short enough to end. Write a long file in several parts.",
   },
   silent: {
     code: "NO_ANSWER",
-    message: "The model thought, but gave no answer.",
+    message: say("agents.onlyThought"),
     note: "Your reply had no answer and no call, and a call made while thinking does not run. Answer, or make the call.",
   },
   callAsText: {
     code: "CALL_AS_TEXT",
-    message: "The model meant to call a tool, but the call did not arrive as one, so nothing ran.",
+    message: say("agents.callAsText"),
     note: "No call arrived, so nothing ran. Make it as a real tool call, not as text. If you meant none, answer in plain words.",
   },
 } satisfies Record<string, Shortfall>;
@@ -85,10 +87,10 @@ function writesCall(text: string, tools: { name: string }[]): boolean {
 }
 
 export function gaveUp({ message }: Shortfall): Failure {
-  return {
+  return worded({
     layer: "agent",
     code: "INCOMPLETE_REPLY",
-    message: `${message} The model was asked ${MOST_FURTHER_TRIES} more times, and the turn is still not finished.`,
-    hint: "Continue, ask for less at a time, or pick another model.",
-  };
+    message: say("agents.stillUnfinished", { message, limit: MOST_FURTHER_TRIES }),
+    hint: say("agents.continueOrLess"),
+  });
 }

@@ -1,6 +1,7 @@
 import { addAbortListener } from "node:events";
 import { z } from "zod";
 import type { Category, Preview } from "../../../protocol/permission.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { Batch, type BatchSource } from "../../broker/batch.ts";
 import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import { type Boundary, isWritable } from "../../sandbox/boundary/boundary.ts";
@@ -161,10 +162,10 @@ async function warnOfBrokenRule(broker: RunBroker, request: CallRequest, descrip
   const ruling = (await broker.propose(request, false).catch(() => undefined))?.ruling;
   if (ruling?.kind !== "deny" || ruling.decision.by !== "rule") return;
 
-  const made = `The agent did not ask before "${request.name} ${description}"`;
+  const made = say("agents.didNotAsk", { name: request.name, description });
   broker.run.warn({
     layer: "policy",
     code: "RULE_NOT_ENFORCED",
-    message: `${made}, so your rule (${ruling.decision.detail}) could not stop it.`,
+    message: say("agents.ruleBypassed", { made, rule: String(ruling.decision.detail) }),
   });
 }

@@ -1,8 +1,9 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { type Failure, messageOf } from "../../../protocol/failure.ts";
+import { causeOf, type Failure, messageOf } from "../../../protocol/failure.ts";
 import { newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
 import type { Alert } from "../../../protocol/messages.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { Checkpoints } from "../../broker/checkpoints/checkpoints.ts";
@@ -21,11 +22,11 @@ const LEAST_REST_MS = 250;
 /** A look is followed by a rest of this many times its length, so that a large tree does not keep the host busy. */
 const RESTS_FOR = 20;
 
-const OVERRUN: Failure = {
+const OVERRUN: Failure = worded({
   layer: "sandbox",
   code: "SETTINGS_CHANGED",
-  message: "The agent was stopped, because it went on changing git's settings.",
-};
+  message: say("agents.changedGit"),
+});
 
 /** The agent's sandbox masks only what was there as it started. A turn in which it could read a denied file is ended. */
 async function endIfExposed(
@@ -41,15 +42,15 @@ async function endIfExposed(
     for (let tookMs = 0; !isOver; ) {
       await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR), undefined, { ref: false });
       const start = performance.now();
-      const cause = await findExposure(boundary, masks).catch(
-        (error) => `the search for denied files failed (${messageOf(error)})`,
+      const cause = await findExposure(boundary, masks).catch((error) =>
+        say("agents.searchFailed", { cause: causeOf(error) }),
       );
       tookMs = performance.now() - start;
       if (!cause || isOver) continue;
 
-      const hint = "Continue, and it is started again with that file masked.";
-      const message = `The agent was stopped, as ${cause}.`;
-      broker.run.end({ outcome: "failed", failure: { layer: "sandbox", code: "DENIED_FILE", message, hint } });
+      const hint = say("agents.restartMasked");
+      const message = say("agents.stopped", { cause });
+      broker.run.end({ outcome: "failed", failure: worded({ layer: "sandbox", code: "DENIED_FILE", message, hint }) });
       return process()?.kill();
     }
   }

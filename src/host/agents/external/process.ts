@@ -3,6 +3,8 @@ import { dirname, isAbsolute } from "node:path";
 import type { Readable, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
@@ -68,8 +70,8 @@ export async function startAgent(
     (path) => isWithin(path, boundary.userHome) || (isWithin(path, boundary.own.root) && path !== boundary.own.root),
   );
   if (tooWide) {
-    const message = `${tooWide} holds your home folder or Belay's, so it cannot be an agent's state.`;
-    throw new BelayError({ layer: "config", code: "BAD_AGENT", message, hint: "Name the agent's own folder." });
+    const message = say("agents.stateTooWide", { path: tooWide });
+    throw new BelayError({ layer: "config", code: "BAD_AGENT", message, hint: say("agents.nameOwnFolder") });
   }
 
   const hidden = boundary.hidden.filter((secret) => !granted.some((path) => isWithin(path, secret)));
@@ -128,7 +130,7 @@ export function openGate(agentId: string, reach: Reach, hosts: RunHosts): HostGa
       if (others.length > 0) hosts.record(others);
     },
     unavailable(reason) {
-      throw startFailure(`the agent needs a network, and Belay cannot set one up here: ${reason}`);
+      throw startFailure(say("agents.needsNetwork", { reason }));
     },
   };
 }
@@ -140,8 +142,8 @@ function installation(program: string, hidden: string[]): string {
 }
 
 /** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
-export function agentFailure(code: string, message: string, stderr: string): Failure {
+export function agentFailure(code: string, message: Text, stderr: string): Failure {
   const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
   const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
-  return { layer, code, message: tail ? `${message} Its last output: ${tail}` : message };
+  return worded({ layer, code, message: tail ? say("agents.lastOutput", { message, tail }) : message });
 }

@@ -10,8 +10,10 @@ import {
   type Pairing,
 } from "../../../protocol/channels.ts";
 import type { Event } from "../../../protocol/events.ts";
-import { BelayError, conflict, notFound, usageError } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, conflict, notFound, usageError } from "../../../protocol/failure.ts";
 import type { InboxItem } from "../../../protocol/inbox.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { mapText, say, textIn, worded } from "../../../protocol/phrases/say.ts";
 import { hideAllKeys } from "../../addons/known-keys.ts";
 import { Credentials } from "../../base/config/credentials.ts";
 import { atField, inField, invalidInput } from "../../base/config/invalid-input.ts";
@@ -29,7 +31,7 @@ import { passOverInbox } from "./outbox.ts";
 import { openSlack } from "./slack.ts";
 import { openTelegram } from "./telegram.ts";
 import { asChannelError, ChannelError, type Transport, type TransportParts } from "./transport.ts";
-import { clearProblems, nameInInbox } from "./troubles.ts";
+import { clearProblems, problemsOf } from "./troubles.ts";
 import { openWebhook } from "./webhook.ts";
 
 const TRANSPORTS: Record<ChannelType, (parts: TransportParts) => Transport> = {
@@ -115,7 +117,7 @@ export class Channels {
     settings.update(({ channels }) => {
       const isTaken = Object.hasOwn(channels, name);
       if (isTaken && !replace)
-        throw atField("name", conflict(`There is a channel "${name}" already.`, "Remove it, or replace it."), "taken");
+        throw atField("name", conflict(say("away.channelExists", { name }), say("away.removeOrReplace")), "taken");
       if (!isTaken) this.#forget(name);
       this.#credentials.setChannel(name, tokens.token || tokens.appToken ? tokens : undefined);
       return [{ path: ["channels", name], value: config }];
@@ -140,7 +142,7 @@ export class Channels {
   /** Whoever sends the code to the bot first is paired, in the place of anyone before. */
   pair(name: string): Pairing {
     const { type } = this.#configOf(name);
-    if (!isChat(type)) throw conflict("Only Telegram and Slack are paired with a person.");
+    if (!isChat(type)) throw conflict(say("away.notPairable"));
 
     const code = Array.from({ length: 10 }, () => CODE_LETTERS[randomInt(CODE_LETTERS.length)]).join("");
     const pairing = { code, expiresAt: Date.now() + PAIRING_MS };
@@ -155,10 +157,7 @@ export class Channels {
     const { store } = this.#parts;
     const config = this.#configOf(name);
     if (isChat(config.type) && !store.channels.get(name)?.person) {
-      throw conflict(
-        "Nobody is paired with this channel yet.",
-        `Pair it in the settings, or with: belay channel pair ${name}`,
-      );
+      throw conflict(say("away.notPaired"), say("away.pairIt", { name }));
     }
 
     const { signal } = this.#closed;
@@ -170,7 +169,10 @@ export class Channels {
       store.problems.remove(`channel ${name} sending`);
       return { answers: await transport.takesAnswers(signal) };
     } catch (error) {
-      const message = `The channel ${name} could not send. ${this.#hideKeys(asChannelError(error).message, config)}`;
+      const message = say("away.notSent", {
+        name,
+        message: mapText(asChannelError(error).text, (words) => this.#hideKeys(words, config)),
+      });
       throw new BelayError({ layer: "usage", code: "CHANNEL_FAILED", message });
     }
   }
@@ -202,7 +204,7 @@ export class Channels {
       // While a file has a mistake, the channels go on as they were.
       if (!(error instanceof BelayError) || error.failure.layer !== "config") throw error;
       if (this.#running.size === 0 && !this.#isBlocked) {
-        store.problems.set(BLOCKED, "Channels", `They cannot start. ${error.message}`);
+        store.problems.set(BLOCKED, say("away.channels"), say("away.channelsBlocked", { message: causeOf(error) }));
         this.#isBlocked = true;
       }
     }
@@ -312,19 +314,21 @@ export class Channels {
     const { person, pairing, outage } = store.channels.get(name) ?? {};
     const { waiting, lastSentAt } = store.deliveries.tally(name);
 
-    const reported = store.problems.list().find((item) => item.name === nameInInbox(name))?.summary;
+    const [reported] = problemsOf(store, name).map((item) => textIn(item, "summary"));
     const problem =
-      findLack(config, this.#tokensOf(name, config)) ?? reported ?? (waiting > 0 ? outage?.cause : undefined);
-    return {
+      findLack(config, this.#tokensOf(name, config)) ??
+      reported ??
+      (waiting > 0 && outage ? textIn(outage, "cause") : undefined);
+    return worded({
       ...{ name, type, url: url && type !== "ntfy" ? new URL(url).origin : url, workspace },
       state: problem ? "failing" : isChat(type) && !person ? "unpaired" : "ready",
       ...{ pairedWith: person?.name, isPairing: Date.now() < (pairing?.expiresAt ?? 0), problem, waiting, lastSentAt },
-    };
+    });
   }
 
   #configOf(name: string): ChannelConfig {
     const config = new Map(Object.entries(this.#parts.settings.current().channels)).get(name);
-    if (!config) throw notFound(`There is no channel "${name}".`, '"belay channel list" shows those that there are.');
+    if (!config) throw notFound(say("away.noChannel", { name }), say("away.listChannels"));
     return config;
   }
 
@@ -338,10 +342,10 @@ export class Channels {
 function findLack(
   { type, tokenEnv, appTokenEnv }: ChannelConfig,
   { token, appToken }: ChannelTokens,
-): string | undefined {
+): Text | undefined {
   const unset = (!token && tokenEnv) || (!appToken && appTokenEnv);
-  if (unset) return `The variable ${unset} is not set where Belay runs.`;
-  if (isChat(type) && !token) return "It needs the bot's token.";
-  if (type === "slack" && !appToken) return "It needs the app-level token, which starts with xapp-.";
+  if (unset) return say("away.variableUnset", { name: unset });
+  if (isChat(type) && !token) return say("away.needsBotToken");
+  if (type === "slack" && !appToken) return say("away.needsAppToken");
   return undefined;
 }

@@ -4,6 +4,7 @@ import { Readable } from "node:stream";
 import type { ReadableStream } from "node:stream/web";
 import { z } from "zod";
 import { parseJson } from "../../../protocol/json.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { ask, bearer, joinLines, refusalOf, type Transport, type TransportParts } from "./transport.ts";
 
 const RANDOM_TOPIC = /^belay-[\da-f]{32}$/;
@@ -70,7 +71,7 @@ export function openNtfy({ config, tokens, network }: TransportParts): Transport
       const answer = await ask(network, new URL(".", address), { json, headers, signal });
       const { id: taken, error } = Said.parse(answer.body);
       if (answer.status !== 200) throw refusalOf(answer, error);
-      if (!taken) throw refusalOf(answer, "but not as ntfy does", "setup");
+      if (!taken) throw refusalOf(answer, say("away.notNtfy"), "setup");
       return undefined;
     },
   };

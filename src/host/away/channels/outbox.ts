@@ -1,6 +1,7 @@
 import { type ChannelConfig, isChat } from "../../../protocol/channels.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { InboxItem } from "../../../protocol/inbox.ts";
+import { mapText, worded } from "../../../protocol/phrases/say.ts";
 import type { Delivery, Notice } from "../../store/channels.ts";
 import type { Store } from "../../store/store.ts";
 import type { Inbox } from "../inbox.ts";
@@ -146,7 +147,8 @@ export class Outbox {
 
     const failures = (store.channels.get(name)?.outage?.failures ?? 0) + 1;
     const at = Date.now();
-    const outage = { failures, at, retryAt: at + waitAfter(error, failures), cause: medium.hideKeys(error.message) };
+    const cause = mapText(error.text, (words) => medium.hideKeys(words));
+    const outage = worded({ failures, at, retryAt: at + waitAfter(error, failures), cause });
     store.deliveries.setMayRepeat(id, mayRepeat || error.isUncertain);
     store.channels.change(name, { outage });
     troubles.reportIfLasting("sending", error, failures);

@@ -1,5 +1,7 @@
 import type { ChannelConfig, ChannelTokens } from "../../../protocol/channels.ts";
 import { parseJson } from "../../../protocol/json.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { mapText, PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { proseLine, shorten } from "../../../protocol/visible-text.ts";
 import { waitInHeaders } from "../../models/complaints.ts";
 import { type Network, rootCause } from "../../models/network.ts";
@@ -50,13 +52,13 @@ export interface TransportParts {
 /** `outage` passes by itself, `setup` needs the person, and `message` is a refusal of this message alone. */
 type Trouble = "outage" | "setup" | "message";
 
-export class ChannelError extends Error {
+export class ChannelError extends PhrasedError {
   readonly trouble: Trouble;
   readonly waitMs: number | undefined;
   /** The request may have been carried out. */
   readonly isUncertain: boolean;
 
-  constructor(trouble: Trouble, message: string, { waitMs, isUncertain = false }: Partial<ChannelError> = {}) {
+  constructor(trouble: Trouble, message: Text, { waitMs, isUncertain = false }: Partial<ChannelError> = {}) {
     super(message);
     this.trouble = trouble;
     this.waitMs = waitMs;
@@ -99,20 +101,24 @@ export async function ask(network: Network, url: string | URL, asking: Asking): 
 export function asChannelError(error: unknown): ChannelError {
   if (error instanceof ChannelError) return error;
   const cause = rootCause(error);
-  return new ChannelError("outage", `There was no answer (${cause}).`, { isUncertain: !NEVER_CONNECTED.test(cause) });
+  return new ChannelError("outage", say("away.noAnswer", { cause }), { isUncertain: !NEVER_CONNECTED.test(cause) });
 }
 
 /** What an HTTP status means, unless the service says better. */
 export function refusalOf(
   { status, headers }: Pick<Answer, "status" | "headers">,
-  words?: string,
+  words?: Text,
   trouble?: Trouble,
 ): ChannelError {
   const isPassing = status >= 500 || status === 408 || status === 429;
   const byStatus = isPassing ? "outage" : [400, 413, 422].includes(status) ? "message" : "setup";
   const kind = trouble ?? byStatus;
-  const advice = kind === "setup" ? " Check the channel's token and address." : "";
-  const message = `The service answered ${status}${words ? ` (${shorten(proseLine(words), 200)})` : ""}.${advice}`;
+  const advice = kind === "setup" ? say("away.checkToken") : "";
+  const message = say("away.answered", {
+    status,
+    words: words ? say("system.aside", { words: mapText(words, (said) => shorten(proseLine(said), 200)) }) : "",
+    advice,
+  });
   const waitMs = waitInHeaders(Object.fromEntries(headers));
   // A gateway may give up on a server that then does the work.
   return new ChannelError(kind, message, { waitMs, isUncertain: status === 502 || status === 504 });

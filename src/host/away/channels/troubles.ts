@@ -1,3 +1,6 @@
+import type { InboxItem } from "../../../protocol/inbox.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { english, mapText, say, sentences } from "../../../protocol/phrases/say.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { Store } from "../../store/store.ts";
 import type { ChannelError } from "./transport.ts";
@@ -9,14 +12,18 @@ const LONGEST_ASKED_MS = 24 * 60 * 60_000;
 const LASTING_FAILURES = 8;
 
 const LEADS = {
-  sending: "It cannot send, and keeps trying.",
-  listening: "It cannot receive, and keeps trying.",
-  refused: "A message was refused, and is not sent again.",
+  sending: say("away.cannotSend"),
+  listening: say("away.cannotReceive"),
+  refused: say("away.refused"),
 };
 type Phase = keyof typeof LEADS;
 
-export function nameInInbox(channel: string): string {
-  return `Channel ${channel}`;
+export function nameInInbox(channel: string): Text {
+  return say("away.channel", { channel });
+}
+
+export function problemsOf(store: Store, channel: string): InboxItem[] {
+  return store.problems.list().filter(({ name }) => name === english(nameInInbox(channel)));
 }
 
 export function waitAfter({ waitMs }: ChannelError, failures: number): number {
@@ -54,11 +61,11 @@ export class Troubles {
     this.report(phase, error);
   }
 
-  report(phase: Phase, { message }: ChannelError): void {
+  report(phase: Phase, { text }: ChannelError): void {
     const { name, store, hideKeys } = this.#parts;
-    const summary = `${LEADS[phase]} ${hideKeys(message)}`;
+    const summary = sentences(LEADS[phase], mapText(text, hideKeys));
     // Two channels that refuse everything would otherwise tell of each other for ever.
-    const isKnown = store.problems.list().some((one) => one.name === nameInInbox(name) && one.summary === summary);
+    const isKnown = problemsOf(store, name).some((one) => one.summary === english(summary));
     if (!isKnown) store.problems.set(`channel ${name} ${phase}`, nameInInbox(name), summary);
   }
 

@@ -1,6 +1,8 @@
 import { Readable } from "node:stream";
-import { describeFailure, toFailure } from "../../../protocol/failure.ts";
+import { failureText, toFailure } from "../../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, sentences, textIn } from "../../../protocol/phrases/say.ts";
 import { type Firing, type Schedule, ScheduleTerms } from "../../../protocol/schedules.ts";
 import type { Conversations } from "../../conversations/conversations.ts";
 import type { Uploads } from "../../conversations/uploads.ts";
@@ -78,26 +80,32 @@ export async function startFiring(parts: FiringParts, schedule: Schedule, firing
     // These pass, and the firing goes on waiting.
     if (failure.layer === "store" || failure.code === "BUSY" || failure.code === "CONFLICT") throw error;
 
-    const detail = describeFailure(failure);
+    const detail = failureText(failure);
     store.transaction(() => {
-      store.problems.set(`schedule ${schedule.id}`, schedule.name, `The schedule could not start. ${detail}`);
+      store.problems.set(`schedule ${schedule.id}`, schedule.name, say("away.notStarted", { detail }));
       endFiring(store, firing, "not_started", detail);
     });
   }
 }
 
 /** How a running firing has ended, if it has. A turn that will go on by itself has not. */
-export function findEnd(store: Store, { conversationId }: Firing): Pick<Firing, "state" | "detail"> | undefined {
+export function findEnd(
+  store: Store,
+  { conversationId }: Firing,
+): { state: Firing["state"]; detail: Text | null } | undefined {
   const conversation = conversationId ? store.conversations.get(conversationId) : undefined;
   if (!conversation) return { state: "stopped", detail: null };
   if (conversation.status === "running" || conversation.state.resumesAt !== undefined) return undefined;
 
   const run = store.runs.last(conversation.id);
-  return { state: conversation.state.lastOutcome ?? "stopped", detail: run?.failure?.message ?? null };
+  return {
+    state: conversation.state.lastOutcome ?? "stopped",
+    detail: run?.failure ? textIn(run.failure, "message") : null,
+  };
 }
 
 /** Call it in a transaction. A schedule that keeps failing pauses itself. */
-export function endFiring(store: Store, firing: StoredFiring, state: Firing["state"], detail: string | null): void {
+export function endFiring(store: Store, firing: StoredFiring, state: Firing["state"], detail: Text | null): void {
   const schedule = store.schedules.get(firing.scheduleId);
   if (!schedule || !store.firings.open(schedule.id).some(({ id }) => id === firing.id)) return;
 
@@ -109,8 +117,8 @@ export function endFiring(store: Store, firing: StoredFiring, state: Firing["sta
   const pauses = failuresInRow >= MOST_FAILURES_IN_A_ROW && !schedule.paused;
   store.schedules.save({ ...schedule, failuresInRow, ...(pauses && { paused: true, nextAt: null }) });
   if (pauses) {
-    const summary = `The schedule failed ${failuresInRow} times in a row, and has paused itself. ${detail ?? ""}`;
-    store.problems.set(`schedule ${schedule.id}`, schedule.name, summary.trim());
+    const summary = sentences(say("away.pausedItself", { count: failuresInRow }), detail ?? "");
+    store.problems.set(`schedule ${schedule.id}`, schedule.name, summary);
   }
 }
 

@@ -1,4 +1,5 @@
 import { usageError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { TriggerInput } from "../../../protocol/schedules.ts";
 import { fromChinese } from "./chinese-words.ts";
 
@@ -66,10 +67,10 @@ export function readPlainWords(typed: string, now: number, timeZone: string): Tr
   if (understood) return understood;
 
   if (readCalendar(`${text} at 9`, today)) {
-    throw usageError("NO_TIME_OF_DAY", `"${typed}" names no time of day.`, `Add one, as in "${given} at 9".`);
+    throw usageError("NO_TIME_OF_DAY", say("away.noTimeOfDay", { typed }), say("away.addTime", { given }));
   }
   const examples = '"every weekday at 9", "Mondays at 17:30", "every 2 hours", "tomorrow at 8am" or a cron expression';
-  throw usageError("UNCLEAR_TIME", `Belay cannot tell when "${typed}" is.`, `Try ${examples}.`);
+  throw usageError("UNCLEAR_TIME", say("away.unclearTime", { typed }), say("away.tryExamples", { examples }));
 }
 
 function readInterval(text: string, now: number): TriggerInput | undefined {

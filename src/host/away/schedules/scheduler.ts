@@ -1,5 +1,6 @@
 import pLimit from "p-limit";
-import { describeFailure, toFailure } from "../../../protocol/failure.ts";
+import { failureText, toFailure } from "../../../protocol/failure.ts";
+import { english, say } from "../../../protocol/phrases/say.ts";
 import type { Schedule } from "../../../protocol/schedules.ts";
 import type { Log } from "../../base/log/log.ts";
 import type { StoredFiring } from "../../store/schedules.ts";
@@ -137,8 +138,8 @@ export class Scheduler {
       const stamps = await this.#watchers
         .look(schedule, () => store.schedules.seen(id) ?? {})
         .catch((error) => {
-          const summary = `The schedule's files cannot be watched. ${describeFailure(toFailure(error))}`;
-          if (!store.problems.list().some((known) => known.summary === summary))
+          const summary = say("away.notWatched", { error: failureText(toFailure(error)) });
+          if (!store.problems.list().some((known) => known.summary === english(summary)))
             store.problems.set(`schedule ${id}`, name, summary);
         });
       if (!stamps) continue;

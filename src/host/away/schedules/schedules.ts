@@ -1,4 +1,5 @@
 import { conflict, notFound, usageError } from "../../../protocol/failure.ts";
+import { say, textIn } from "../../../protocol/phrases/say.ts";
 import {
   type Firing,
   type ListedSchedule,
@@ -128,15 +129,14 @@ export class Schedules {
     const firingId = store.transaction(() => {
       const { paused } = this.#get(id);
       const going = store.firings.open(id).find(({ state }) => state === "running" || !paused);
-      if (going)
-        throw conflict("The schedule's last run is still going.", `To follow it: belay attach ${going.conversationId}`);
+      if (going) throw conflict(say("away.stillRunning"), say("away.follow", { id: String(going.conversationId) }));
       return addFiring(store, id, `person ${crypto.randomUUID()}`, { cause: "person", dueAt: Date.now(), data: null });
     });
     await this.#scheduler.advance(id, { starts: true });
 
     const firing = store.firings.history(id).find((stored) => stored.id === firingId);
     if (!firing || firing.state === "not_started")
-      throw conflict(`The schedule could not start. ${firing?.detail ?? ""}`);
+      throw conflict(say("away.notStarted", { detail: (firing && textIn(firing, "detail")) ?? "" }));
     return firing;
   }
 
@@ -145,13 +145,13 @@ export class Schedules {
     const { store } = this.#parts;
     const secret = store.schedules.secret(id);
     const key = secret && verifyDelivery(secret, delivery);
-    if (!key) throw usageError("UNAUTHORIZED", "There is no such webhook, or the signature is wrong or too old.");
+    if (!key) throw usageError("UNAUTHORIZED", say("away.noWebhook"));
 
     const isNew = store.transaction(() => {
       if (store.firings.has(id, key)) return false;
-      if (this.#get(id).paused) throw conflict("The schedule is paused.");
+      if (this.#get(id).paused) throw conflict(say("away.paused"));
       if (store.firings.open(id).length > MOST_WAITING_WEBHOOKS) {
-        throw usageError("TOO_MANY", `${MOST_WAITING_WEBHOOKS} deliveries are waiting already.`);
+        throw usageError("TOO_MANY", say("away.tooManyDeliveries", { limit: MOST_WAITING_WEBHOOKS }));
       }
       addFiring(store, id, key, { cause: "webhook", dueAt: Date.now(), data: delivery.body.toString() });
       return true;
@@ -166,7 +166,7 @@ export class Schedules {
 
   #get(id: string): Schedule {
     const schedule = this.#parts.store.schedules.get(id);
-    if (!schedule) throw notFound(`There is no schedule ${id}.`);
+    if (!schedule) throw notFound(say("away.noSchedule", { id }));
     return schedule;
   }
 
@@ -175,7 +175,7 @@ export class Schedules {
     const { interactive: _, ...terms } = input;
     const { workspace, ownWorkspace, sessionMode: mode, attachedDirs } = await this.#parts.conversations.foresee(input);
     if (ownWorkspace && trigger.kind === "watch")
-      throw atField("trigger", usageError("INVALID_INPUT", "To watch files, choose their folder."));
+      throw atField("trigger", usageError("INVALID_INPUT", say("away.watchNeedsFolder")));
     return { ...terms, mode, workspace: ownWorkspace ? undefined : workspace, folders: attachedDirs };
   }
 

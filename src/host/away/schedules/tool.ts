@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
 import { MODE_LABELS } from "../../../protocol/permission.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { listTimes } from "../../../protocol/times.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { projectOf } from "../../tools/memory/files.ts";
@@ -26,7 +27,7 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
     plan({ prompt, when, timeZone }) {
       const { extra } = run.conversation();
       const { sessionMode: mode, model, tour, draft } = extra;
-      const why = `It would run by itself in ${MODE_LABELS[mode]} mode${draft ? ", as a draft" : ""}, with nobody watching, until you remove it.`;
+      const why = say("away.runsAlone", { mode: MODE_LABELS[mode], draft: draft ? say("away.asDraft") : "" });
 
       async function prepare(): Promise<Prepared> {
         const schedules = await load();

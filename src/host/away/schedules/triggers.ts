@@ -1,6 +1,8 @@
 import { isAbsolute } from "node:path";
 import { Cron } from "croner";
 import { type BelayError, messageOf, usageError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Trigger, TriggerInput } from "../../../protocol/schedules.ts";
 import { readPlainWords, readSeconds } from "./plain-words.ts";
 
@@ -11,7 +13,7 @@ const TIME_WITH_OFFSET = /^(\d{4}-\d\d-\d\d)[t ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:
 /** Throws, with the cause, for one that is not understood or would never fire. */
 export function readTrigger({ timeZone: typedZone, ...ways }: TriggerInput, now: number): Trigger {
   if (Object.values(ways).filter((value) => value !== undefined).length !== 1) {
-    throw invalid("A schedule needs exactly one trigger.", "Give one of cron, every, at, when, watch and webhook.");
+    throw invalid(say("away.oneTrigger"), say("away.triggers"));
   }
 
   const timeZone = readZone(typedZone);
@@ -56,33 +58,32 @@ function readZone(typed: string | undefined): string {
   try {
     return new Intl.DateTimeFormat("en", { timeZone: typed?.trim() }).resolvedOptions().timeZone;
   } catch {
-    throw invalid(`There is no time zone "${typed}".`, "Use a name such as Europe/Berlin, America/New_York or UTC.");
+    throw invalid(say("away.noTimeZone", { typed: String(typed) }), say("away.timeZones"));
   }
 }
 
 function readCron(typed: string, timeZone: string, now: number): Trigger {
   const cron = typed.trim().replace(/\s+/g, " ");
-  const hint = 'Give the minute, hour, day, month and weekday, as in "0 9 * * 1-5".';
+  const hint = say("away.cronFields");
   const fields = cron.split(" ").length;
   if (!cron.startsWith("@") && (fields < 5 || fields > 6)) {
-    throw invalid(`"${typed}" is no cron expression: it has ${cron ? fields : 0} of its five fields.`, hint);
+    throw invalid(say("away.cronTooShort", { typed, count: cron ? fields : 0 }), hint);
   }
 
   let next: number | null;
   try {
     next = nextOfCron(cron, timeZone, now);
   } catch (error) {
-    throw invalid(`"${typed}" is no cron expression: ${messageOf(error).replace(/^CronPattern: |\.$/g, "")}.`, hint);
+    throw invalid(say("away.notCron", { typed, cause: messageOf(error).replace(/^CronPattern: |\.$/g, "") }), hint);
   }
-  if (next === null) throw invalid(`"${typed}" names a date that never comes.`);
+  if (next === null) throw invalid(say("away.neverComes", { typed }));
   return { kind: "cron", cron, timeZone };
 }
 
 function readInterval(typed: string): number {
   const seconds = readSeconds(typed);
-  if (seconds === undefined)
-    throw invalid(`"${typed}" is no interval.`, "Give a number and a unit, as in 90s, 15m, 2h or 1d.");
-  if (seconds < 1 || seconds > LONGEST_INTERVAL_SECONDS) throw invalid("An interval lies between a second and a year.");
+  if (seconds === undefined) throw invalid(say("away.notInterval", { typed }), say("away.intervals"));
+  if (seconds < 1 || seconds > LONGEST_INTERVAL_SECONDS) throw invalid(say("away.intervalRange"));
   return seconds;
 }
 
@@ -95,17 +96,15 @@ function readMoment(typed: string, timeZone: string, now: number): number {
     ? Number(hour) < 24 && Number(minute) < 60 && Number(second) < 60
     : day && Date.parse(text);
   if (!isRealDay || !isRealTime) {
-    throw invalid(
-      `"${typed}" is no time.`,
-      "Write it as 2027-01-31 09:00, as 09:00, or as an ISO time with its offset.",
-    );
+    throw invalid(say("away.notTime", { typed }), say("away.times"));
   }
 
   const [year = "*", month = "*", date = "*"] = day?.split("-") ?? [];
   const at = isLocal
     ? nextOfCron(`${second} ${minute} ${hour} ${date} ${month} * ${year}`, timeZone, now)
     : Date.parse(text);
-  if (at === null || at <= now) throw invalid(`${text} has passed${isLocal ? ` in ${timeZone}` : ""}.`);
+  if (at === null || at <= now)
+    throw invalid(say("away.passed", { text, zone: isLocal ? say("away.inZone", { timeZone }) : "" }));
   return at;
 }
 
@@ -115,11 +114,11 @@ function readGlob(typed: string): string {
     .replace(/^(?:\.\/)+/, "")
     .replace(/\/$/, "/**");
   if (!glob || isAbsolute(glob) || glob.startsWith("~") || glob.split("/").includes("..")) {
-    throw invalid(`"${typed}" is no pattern inside the schedule's folder.`, 'Give one such as "scans/*.pdf".');
+    throw invalid(say("away.badPattern", { typed }), say("away.patterns"));
   }
   return glob;
 }
 
-function invalid(message: string, hint?: string): BelayError {
+function invalid(message: Text, hint?: Text): BelayError {
   return usageError("INVALID_INPUT", message, hint);
 }

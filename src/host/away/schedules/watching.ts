@@ -2,6 +2,7 @@ import { glob, lstat, stat } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { type FSWatcher, watch } from "chokidar";
 import { usageError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Schedule } from "../../../protocol/schedules.ts";
 import type { Stamps } from "../../store/schedules.ts";
 
@@ -26,8 +27,11 @@ export async function readStamps(folder: string, pattern: string): Promise<Stamp
     const found = await lstat(join(folder, path)).catch(() => undefined);
     if (found?.isFile()) stamps.set(path, `${found.size} ${found.mtimeMs}`);
     if (stamps.size > MAX_WATCHED_FILES) {
-      const message = `"${pattern}" matches more than ${MAX_WATCHED_FILES.toLocaleString("en")} files.`;
-      throw usageError("INVALID_INPUT", message, "Give a narrower pattern.");
+      const message = say("away.tooManyWatched", {
+        pattern: String(pattern),
+        limit: MAX_WATCHED_FILES.toLocaleString("en"),
+      });
+      throw usageError("INVALID_INPUT", message, say("away.narrowPattern"));
     }
   }
   return Object.fromEntries(stamps);

@@ -12,8 +12,10 @@ import {
 } from "jsonc-parser";
 import writeFileAtomic from "write-file-atomic";
 import type { z } from "zod";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
 import { MAX_NESTING } from "../../../protocol/nesting.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../home.ts";
 import { tryLock } from "../locks.ts";
 import { decodeText, NotTextError } from "../text.ts";
@@ -24,20 +26,20 @@ const LOCK_WAIT_MS = 5000;
 const COARSEST_TICK_MS = 2100;
 const MAX_CHARS = 2_000_000;
 
-const SYNTAX_MISTAKES: Record<string, string> = {
-  InvalidSymbol: 'expected JSON; names and text go in straight double quotes (")',
-  PropertyNameExpected: "expected a name in double quotes",
-  ValueExpected: "expected a value",
-  ColonExpected: "expected a colon",
-  CommaExpected: "expected a comma before this",
-  CloseBraceExpected: "expected a closing }",
-  CloseBracketExpected: "expected a closing ]",
-  EndOfFileExpected: "expected the end of the file",
-  UnexpectedEndOfComment: "expected */ to end the comment",
-  UnexpectedEndOfString: "expected a closing double quote",
-  InvalidEscapeCharacter: "expected each backslash in this text to be doubled (\\\\)",
-  InvalidUnicode: "expected each backslash in this text to be doubled (\\\\)",
-  InvalidCharacter: "expected text with no tab or control character",
+const SYNTAX_MISTAKES: Record<string, Text> = {
+  InvalidSymbol: say("system.jsonSymbol"),
+  PropertyNameExpected: say("system.jsonName"),
+  ValueExpected: say("system.jsonValue"),
+  ColonExpected: say("system.jsonColon"),
+  CommaExpected: say("system.jsonComma"),
+  CloseBraceExpected: say("system.jsonBrace"),
+  CloseBracketExpected: say("system.jsonBracket"),
+  EndOfFileExpected: say("system.jsonEnd"),
+  UnexpectedEndOfComment: say("system.jsonComment"),
+  UnexpectedEndOfString: say("system.jsonQuote"),
+  InvalidEscapeCharacter: say("system.jsonBackslash"),
+  InvalidUnicode: say("system.jsonBackslash"),
+  InvalidCharacter: say("system.jsonControl"),
 };
 
 /** Sets the value at a path, making the objects on the way. `undefined` removes it. */
@@ -82,8 +84,8 @@ export function openJsonFile<Value>(
     const locks = dirname(file) === home.standsInFor ? join(home.standsInFor, "locks") : home.locks;
     using lock = tryLock(join(locks, `${basename(file)}.lock`), "exclusive", LOCK_WAIT_MS);
     if (!lock) {
-      const message = `Another Belay process is changing ${file}.`;
-      throw new BelayError({ layer: "config", code: "BUSY", message, hint: "Try again." });
+      const message = say("system.fileBusy", { file });
+      throw new BelayError({ layer: "config", code: "BUSY", message, hint: say("system.tryAgain") });
     }
 
     const before = load();
@@ -127,7 +129,9 @@ function readText(file: string): string {
     if ((error as NodeJS.ErrnoException).code === "ENOENT") return "";
 
     const message =
-      error instanceof NotTextError ? `${file} ${error.message}.` : `Cannot read ${file}: ${messageOf(error)}.`;
+      error instanceof NotTextError
+        ? say("system.statement", { subject: file, what: error.text })
+        : say("system.cannotRead", { path: file, cause: causeOf(error) });
     throw new BelayError({ layer: "config", code: "BAD_CONFIG", message });
   }
 }
@@ -136,7 +140,11 @@ function writeText(file: string, text: string, mode: number | undefined): void {
   try {
     writeFileAtomic.sync(file, text, { mode });
   } catch (error) {
-    throw new BelayError({ layer: "config", code: "NOT_SAVED", message: `Cannot save ${file}: ${messageOf(error)}.` });
+    throw new BelayError({
+      layer: "config",
+      code: "NOT_SAVED",
+      message: say("system.cannotSave", { path: file, cause: causeOf(error) }),
+    });
   }
 }
 
@@ -150,30 +158,32 @@ export function parseDocument<Value>(
   schema: z.ZodType<Value>,
   explain?: (issues: z.core.$ZodIssue[]) => Error,
 ): Value {
-  function refuse(offset: number, message: string, hint?: string): never {
+  function refuse(offset: number, message: Text, hint?: Text): never {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
-    const place = `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+    const place = say("system.lineAndColumn", { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 });
     throw new BelayError({ layer: "config", code: "BAD_CONFIG", message: `${file}, ${place}: ${message}.`, hint });
   }
 
-  if (text.length > MAX_CHARS) refuse(MAX_CHARS, `it goes on past ${MAX_CHARS.toLocaleString("en")} characters`);
+  if (text.length > MAX_CHARS) refuse(MAX_CHARS, say("system.jsonTooLong", { limit: MAX_CHARS.toLocaleString("en") }));
 
   // The parser recurses, so it gets nothing that would overflow its stack.
   let depth = 0;
   const enter = (offset: number): void => {
-    if (++depth > MAX_NESTING) refuse(offset, `this is nested more than ${MAX_NESTING} levels deep`);
+    if (++depth > MAX_NESTING) refuse(offset, say("system.jsonTooDeep", { limit: MAX_NESTING }));
   };
   const leave = (): void => void depth--;
   visit(text, { onObjectBegin: enter, onArrayBegin: enter, onObjectEnd: leave, onArrayEnd: leave });
 
   const errors: ParseError[] = [];
   const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
-  if (errors[0]) refuse(errors[0].offset, SYNTAX_MISTAKES[printParseErrorCode(errors[0].error)] ?? "expected JSON");
+  if (errors[0])
+    refuse(errors[0].offset, SYNTAX_MISTAKES[printParseErrorCode(errors[0].error)] ?? say("system.jsonExpected"));
   if (!tree) return schema.parse({});
 
   // Letting the later one win would silently drop the earlier, which may be a list of deny rules.
   const repeated = findRepeatedKey(tree);
-  if (repeated) refuse(repeated.offset, `the key ${JSON.stringify(repeated.value)} appears twice`, "Merge the two.");
+  if (repeated)
+    refuse(repeated.offset, say("system.keyTwice", { key: JSON.stringify(repeated.value) }), say("system.mergeKeys"));
 
   const result = schema.safeParse(getNodeValue(tree), { reportInput: true });
   if (result.success) return result.data;

@@ -1,6 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { BelayError } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { atField } from "./invalid-input.ts";
 import type { Change } from "./json-file.ts";
 
@@ -26,9 +28,9 @@ export function changesBetween(path: Path, before: unknown, after: unknown): Cha
   return listChanges(path, plain.before, plain.after);
 }
 
-export function changedMeanwhile(what: string): BelayError {
-  const message = `${what} was changed elsewhere while you edited it, so nothing was saved.`;
-  const hint = "Reload to see how it stands, then make your change again.";
+export function changedMeanwhile(what: Text): BelayError {
+  const message = say("system.changedMeanwhile", { what });
+  const hint = say("system.reload");
   return new BelayError({ layer: "config", code: "CONFLICT", message, hint });
 }
 
@@ -46,7 +48,7 @@ function merge(path: Path, { base, wanted, current }: Versions<unknown>): unknow
 
   const areLists = Array.isArray(base) && Array.isArray(wanted) && Array.isArray(current);
   const merged = areLists && mergeLists({ base, wanted, current });
-  if (!merged) throw atField(path.join("."), changedMeanwhile("A setting"), "changed");
+  if (!merged) throw atField(path.join("."), changedMeanwhile(say("system.aSetting")), "changed");
   return merged;
 }
 

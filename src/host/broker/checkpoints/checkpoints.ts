@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import type { Changes, FileChange, FileDiff, FilePlan, FileResult } from "../../../protocol/changes.ts";
 import { BelayError, conflict, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
@@ -223,7 +224,7 @@ export class Checkpoints {
   async rewind(set: ChangeSet, reversal: Reversal, terms: RewindTerms): Promise<FileResult> {
     const plan = await this.#makePlan(set.conversationId, set.boundary, reversal);
     if (plan.shown.fingerprint !== terms.fingerprint) {
-      throw conflict("Files have changed since the preview, so nothing was rewound.", "Preview it again.");
+      throw conflict(say("changes.filesChanged"), say("changes.previewAgain"));
     }
 
     const result = await reverse(this.#recorder(set.conversationId), set, plan, terms);
@@ -285,7 +286,7 @@ export class Checkpoints {
 
 function checkpointError(cause: unknown): BelayError {
   const reason = cause instanceof BelayError ? cause.failure.message : messageOf(cause);
-  const message = `No checkpoint could be taken: ${reason.replace(/\.?$/, ".")}`;
-  const hint = "Put that right, or set checkpoints.enabled to false in config.json to work without rewinds.";
+  const message = say("changes.noCheckpoint", { reason: reason.replace(/\.?$/, ".") });
+  const hint = say("changes.mendOrDisable");
   return new BelayError({ layer: "store", code: "CHECKPOINT_FAILED", message, hint }, { cause });
 }

@@ -15,6 +15,7 @@ import { type FileHandle, open, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { BelayError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { attempt, type Handle, inspect, openReal } from "../../sandbox/inspect.ts";
 import { requireRoom } from "../../store/space.ts";
 
@@ -119,7 +120,7 @@ export function isLinked(hash: string): boolean {
 }
 
 export function copyLost(): BelayError {
-  return new BelayError({ layer: "store", code: "COPY_LOST", message: "A stored copy is missing or damaged." });
+  return new BelayError({ layer: "store", code: "COPY_LOST", message: say("changes.copyLost") });
 }
 
 /** Nothing, unless a regular file is at this real path. */

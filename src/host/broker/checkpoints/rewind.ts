@@ -2,6 +2,8 @@ import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/
 import { basename, dirname, join } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
 import { messageOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { onDisk } from "../../base/byte-paths.ts";
 import { locksBeside } from "../../base/home.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
@@ -22,14 +24,14 @@ import type { Recorder } from "./recorder.ts";
 import { showPath } from "./summary.ts";
 
 const CONFLICTS = {
-  changed_since: "It may have been changed by someone else since.",
-  changed_between_calls: "Someone else changed it during the turn.",
-  other_run: "Another conversation changed it too.",
-  background: "A background job or someone else changed it.",
-  interrupted: "Belay was interrupted, and cannot tell who changed it.",
-  later_turn: "A later turn changed it.",
+  changed_since: say("changes.changedSince"),
+  changed_between_calls: say("changes.changedBetweenCalls"),
+  other_run: say("changes.otherRun"),
+  background: say("changes.background"),
+  interrupted: say("changes.interrupted"),
+  later_turn: say("changes.laterTurn"),
 };
-const KEPT = "You chose to keep it.";
+const KEPT = say("changes.kept");
 /** Keeping attributes and flushing mostly wait, so several files are written at once. */
 const FILES_AT_ONCE = 16;
 const OWNER_ACCESS = 0o700;
@@ -52,7 +54,7 @@ export async function reverse(
   const left = chooseLeft(steps, terms, show);
   const chosen = steps.filter(({ path }) => !left.has(path));
   for (const { path } of recoveries) if (terms.keep?.includes(show(path))) left.set(path, KEPT);
-  const failures = new Map<string, string>();
+  const failures = new Map<string, Text>();
 
   recorder.sets.open(rewind, "rewind");
   const intended = chosen.map(({ path, after }): [string, Entry] => [path, after]);
@@ -63,7 +65,7 @@ export async function reverse(
     terms.onStart();
     const copied = new Map(call.opening?.before);
     for (const { path, before } of chosen) {
-      if (!isSame(copied.get(path) ?? ABSENT, before)) failures.set(path, "It changed while the rewind was starting.");
+      if (!isSame(copied.get(path) ?? ABSENT, before)) failures.set(path, say("changes.changedAtStart"));
     }
 
     const safe = chosen.filter(({ path }) => !failures.has(path));
@@ -87,13 +89,13 @@ export async function reverse(
   const told = [...[...left].filter(([path]) => shown.has(path)), ...failures];
   return {
     restored: paths.filter((path) => !left.has(path) && !failures.has(path)).map(show),
-    left: told.map(([path, why]) => ({ subject: show(path), why })),
+    left: told.map(([path, why]) => worded({ subject: show(path), why })),
     failed: [...failures.keys()].map(show),
   };
 }
 
 /** Says why, if it failed. */
-async function recover(means: Omit<Means, "isAsPlanned">, { objects, rest }: Recovery): Promise<string | undefined> {
+async function recover(means: Omit<Means, "isAsPlanned">, { objects, rest }: Recovery): Promise<Text | undefined> {
   const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
     // A list that is out of date would name tables that git has since removed.
     path.endsWith(TABLE_LIST) && before.kind === "file"
@@ -107,9 +109,9 @@ async function recover(means: Omit<Means, "isAsPlanned">, { objects, rest }: Rec
 }
 
 /** The steps that are not to be taken, with why: by the person's choice, or because such a step is in their way. */
-function chooseLeft(steps: Step[], terms: RewindTerms, show: (path: string) => string): Map<string, string> {
+function chooseLeft(steps: Step[], terms: RewindTerms, show: (path: string) => string): Map<string, Text> {
   const [overwrite, keep] = [new Set(terms.overwrite), new Set(terms.keep)];
-  const left = new Map<string, string>();
+  const left = new Map<string, Text>();
   for (const { path, conflict } of steps) {
     if (keep.has(show(path))) left.set(path, KEPT);
     else if (conflict && !overwrite.has(show(path))) left.set(path, CONFLICTS[conflict]);
@@ -119,9 +121,8 @@ function chooseLeft(steps: Step[], terms: RewindTerms, show: (path: string) => s
   const holders = new Set(staying.flatMap(({ path }) => foldersAbove(path)));
   const noFolders = new Set(staying.flatMap(({ path, before }) => (before.kind === "folder" ? [] : [path])));
   for (const { path, after } of steps.filter((step) => !left.has(step.path))) {
-    if (holders.has(path) && after.kind !== "folder") left.set(path, "It holds files that were left.");
-    if (foldersAbove(path).some((folder) => noFolders.has(folder)))
-      left.set(path, "A file that was left is in its way.");
+    if (holders.has(path) && after.kind !== "folder") left.set(path, say("changes.holdsLeft"));
+    if (foldersAbove(path).some((folder) => noFolders.has(folder))) left.set(path, say("changes.inTheWay"));
   }
   return left;
 }
@@ -142,8 +143,8 @@ export async function settleRewinds(recorder: Recorder, conversationId: string, 
  * Carries out changes that are sorted by path, and says for each one that failed why it did. Every path is reached
  * through a folder that was checked for links, and is looked at once more just before it is touched.
  */
-export async function restore(means: Means, changes: Change[]): Promise<Map<string, string>> {
-  const failures = new Map<string, string>();
+export async function restore(means: Means, changes: Change[]): Promise<Map<string, Text>> {
+  const failures = new Map<string, Text>();
   async function each(chosen: Change[], work: (change: Change) => Promise<void>): Promise<void> {
     for (const change of chosen) {
       if (!failures.has(change.path)) await work(change).catch((error) => failures.set(change.path, explain(error)));
@@ -272,13 +273,13 @@ async function ifUnchanged(means: Means, path: string, expected: Entry, work: ()
   const checked = stamp();
   const isAsPlanned = await means.isAsPlanned(path, expected);
   await whileSaving(means.locks, path, () => {
-    if (!isAsPlanned || stamp() !== checked) throw new Error("It changed while it was being written.");
+    if (!isAsPlanned || stamp() !== checked) throw new PhrasedError(say("changes.changedInWriting"));
     return work();
   });
 }
 
-function explain(error: unknown): string {
+function explain(error: unknown): Text {
   const code = codeOf(error);
-  if (code === "ENOTEMPTY") return "It holds files that were left.";
-  return code ? `It could not be written (${code}).` : messageOf(error);
+  if (code === "ENOTEMPTY") return say("changes.holdsLeft");
+  return code ? say("changes.notWritten", { code }) : messageOf(error);
 }

@@ -2,6 +2,7 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { BelayError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { Database } from "../../store/database.ts";
 import { emptyLog, freeBytes, shrink } from "../../store/space.ts";
 import { codeOf } from "../../tools/files/names.ts";
@@ -79,7 +80,7 @@ export function openCheckpointDatabase(file: string): Database {
 
   try {
     if (version() > VERSION) {
-      const message = `${file} was written by a newer release of Belay.`;
+      const message = say("changes.newerRelease", { file });
       throw new BelayError({ layer: "store", code: "DATABASE_TOO_NEW", message });
     }
     if (version() === 0) database.exec(`PRAGMA page_size = ${PAGE_BYTES}; PRAGMA auto_vacuum = INCREMENTAL`);

@@ -2,6 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { relative } from "node:path";
 import type { Changes, FileChange, FileDiff, LostHistory, Uncovered } from "../../../protocol/changes.ts";
 import { notFound } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { showBytes } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -25,30 +27,29 @@ import type { CheckpointStorage } from "./storage.ts";
 const MAX_NAMED = 8;
 
 const WHY = {
-  ignored: "Changed, but ignored, so no copy was kept.",
-  rebuilt: "Changed, but a tool rebuilds it, so no copy was kept.",
-  oversized: "Changed, but larger than checkpoints.maxFileMegabytes, so no copy was kept.",
-  over_budget: "Changed, but past the folder's size limit, so no copy was kept.",
-  unreadable: "Changed, but could not be read, so no copy was kept.",
-  special: "A pipe, a socket or a device, of which no copy is kept.",
-  repository: "A repository's or an agent's own data, which a rewind never touches.",
-  bare_repository: "A bare repository. A rewind only brings back what commands removed from it.",
-  commands:
-    "Commands ran here. Their commits, and whatever they did outside the lent folders or over the network, stay.",
-  moved: "It stays, because it was moved here from a place that has no copy.",
-  unwatched: "No copy is kept of it, so anything that commands changed inside stays.",
-  holds_home: "It holds your home folder and is not scanned, so what commands changed there stays.",
-  too_many: "It has too many files to scan, so what commands changed there stays.",
-  too_large: "It is past the size limit for one folder, so some of its files have no copy.",
-  off: "Checkpoints were off, so what changed meanwhile stays.",
-  dropped: "Older checkpoints were dropped to keep within checkpoints.maxTotalMegabytes, so those changes stay.",
-  lost: "Some of these turns' checkpoints are missing, so those changes stay.",
-  copied: "Some of these turns came with a fork or an import, without checkpoints, so whatever they changed stays.",
-  draft_git: "Git's own data stays in the draft, with any commits and branches. An apply brings only the files.",
-  draft_rebuilt: "A tool rebuilds it, so an apply does not bring it along. Install or build again afterwards.",
-  hidden: "Belay may not touch it.",
-  occupied: "It stays, because it holds files that the rewind does not remove.",
-  blocked: "A link or a file now stands where its folder was.",
+  ignored: say("changes.ignored"),
+  rebuilt: say("changes.rebuilt"),
+  oversized: say("changes.oversized"),
+  over_budget: say("changes.overBudget"),
+  unreadable: say("changes.unreadable"),
+  special: say("changes.special"),
+  repository: say("changes.repository"),
+  bare_repository: say("changes.bareRepository"),
+  commands: say("changes.commands"),
+  moved: say("changes.moved"),
+  unwatched: say("changes.unwatched"),
+  holds_home: say("changes.holdsHome"),
+  too_many: say("changes.tooMany"),
+  too_large: say("changes.tooLarge"),
+  off: say("changes.off"),
+  dropped: say("changes.dropped"),
+  lost: say("changes.lost"),
+  copied: say("changes.copied"),
+  draft_git: say("changes.draftGit"),
+  draft_rebuilt: say("changes.draftRebuilt"),
+  hidden: say("changes.hidden"),
+  occupied: say("changes.occupied"),
+  blocked: say("changes.blocked"),
 };
 
 const MAX_LISTED_FILES = 200;
@@ -65,8 +66,9 @@ export interface Gap {
 export function describeGaps(gaps: Gap[], workspace: string): Uncovered[] {
   return [...Map.groupBy(gaps, ({ cause }) => cause)].map(([cause, group]) => {
     const names = [...new Set(group.map(({ path }) => showPath(path, workspace)))].sort();
-    const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-    return { subject: names.slice(0, MAX_NAMED).join(", ") + more, why: WHY[cause] };
+    const named = names.slice(0, MAX_NAMED).join(", ");
+    const count = names.length - MAX_NAMED;
+    return worded({ subject: count > 0 ? say("changes.andMore", { named, count }) : named, why: WHY[cause] });
   });
 }
 
@@ -134,42 +136,41 @@ export async function diffFile(
   const isMeant = (found: Change): boolean => showPath(found.path, set?.workspace ?? "") === path;
   const history = harmedRepositories(copies, rows).find(isMeant)?.history;
   if (history) {
-    const lost = [history.files > 0 ? `${history.files} of git's files` : [], history.refs].flat().join(", ");
-    return { path, patch: "", note: `Removed, repacked or damaged: ${lost}. A rewind brings that back.` };
+    const lost = [history.files > 0 ? say("changes.gitFiles", { count: history.files }) : [], history.refs].flat();
+    return worded({ path, patch: "", note: say("changes.gitLosses", { lost }) });
   }
 
   const change = netChanges(rows).find(isMeant);
-  if (!change && set?.state === "dropped") throw notFound("That turn's checkpoints were dropped to save space.");
-  if (!change) throw notFound(`That turn did not change ${path}.`);
+  if (!change && set?.state === "dropped") throw notFound(say("changes.turnDropped"));
+  if (!change) throw notFound(say("changes.notChanged", { path }));
   return await diffChange(copies, { ...change, path });
 }
 
 export async function diffChange(copies: Copies, { path, before, after }: Change): Promise<FileDiff> {
-  if (!canCompare(copies, { before, after })) return { path, patch: "", note: "It is too large to compare." };
+  if (!canCompare(copies, { before, after }))
+    return worded({ path, patch: "", note: say("changes.tooLargeToCompare") });
 
   const [old, now] = [textOf(copies, before), textOf(copies, after)];
   const { patch, notes } =
-    old === undefined || now === undefined
-      ? { patch: "", notes: ["The content is not UTF-8 text."] }
-      : await diffTexts(old, now);
+    old === undefined || now === undefined ? { patch: "", notes: [say("changes.notText")] } : await diffTexts(old, now);
   const facts: FileDiff["facts"] = old === undefined || now === undefined ? { binary: true } : {};
   let isAllInFacts = facts.binary || notes.length === 0;
 
   if ([before, after].some(({ kind }) => kind === "link" || kind === "folder")) {
-    notes.push(`It was ${nameOf(before)}, and became ${nameOf(after)}.`);
+    notes.push(say("changes.became", { before: nameOf(before), after: nameOf(after) }));
     if (before.kind === "absent" && after.kind === "link") facts.link = after.target;
     else isAllInFacts = false;
   }
   if ("mode" in before && "mode" in after && before.kind === after.kind && before.mode !== after.mode) {
-    notes.push(`Its mode changed from ${before.mode.toString(8)} to ${after.mode.toString(8)}.`);
+    notes.push(say("changes.modeChanged", { before: before.mode.toString(8), after: after.mode.toString(8) }));
     Object.assign(facts, { oldMode: before.mode, mode: after.mode });
   }
   if (changesMetadata({ before, after })) {
-    notes.push("Its attributes, access lists or owner changed.");
+    notes.push(say("changes.metadata"));
     facts.metadata = true;
   }
-  const note = notes.join(" ") || undefined;
-  return { path, patch, note, facts: note && isAllInFacts ? facts : undefined };
+  const note = sentences(...notes) || undefined;
+  return worded({ path, patch, note, facts: note && isAllInFacts ? facts : undefined });
 }
 
 export async function countLines(copies: Copies, { before, after }: Change): Promise<Partial<FileChange>> {
@@ -198,7 +199,7 @@ export function textOf(copies: Copies, entry: Entry): string | undefined {
   return isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
 }
 
-function nameOf(entry: Entry): string {
-  if (entry.kind === "link") return `a link to ${showBytes(entry.target)}`;
-  return entry.kind === "absent" ? "absent" : `a ${entry.kind}`;
+function nameOf(entry: Entry): Text {
+  if (entry.kind === "link") return say("changes.link", { target: showBytes(entry.target) });
+  return say(`changes.${entry.kind}Entry`);
 }

@@ -2,6 +2,8 @@ import { join, relative } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
 import type { ApplyRequest, ApplyResult } from "../../../protocol/drafts.ts";
 import { conflict, usageError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import type { Copies } from "../checkpoints/copies.ts";
@@ -14,9 +16,9 @@ import type { DraftRecorder } from "./recorder.ts";
 import type { Delivery } from "./records.ts";
 import { type Item, mergeItem, type Review, reviewDraft, stepsOf, withoutImpossible } from "./review.ts";
 
-const PROTECTED = "It can make code run later, outside the sandbox, so it is applied only when you allow that.";
-const CHANGED = "It changed while the draft was being applied.";
-const CHANGED_SINCE = "The same lines were changed again since the apply.";
+const PROTECTED = say("changes.protected");
+const CHANGED = say("changes.changedInApplying");
+const CHANGED_SINCE = say("changes.changedSinceApply");
 
 /** A folder to write in, and what that takes. */
 export interface Destination {
@@ -38,7 +40,7 @@ export async function applyDraft(to: Destination, terms: ApplyTerms): Promise<Om
   const earlier = await finishDeliveries(to, terms.around);
   const review = await reviewDraft(recorder, folder);
   if (terms.fingerprint !== undefined && terms.fingerprint !== review.fingerprint && earlier.length === 0) {
-    throw conflict("The draft has changed since it was shown, so nothing was applied.", "Look at it again.");
+    throw conflict(say("changes.draftChanged"), say("trust.lookAgain"));
   }
 
   // What was asked for is done, and hunks are no longer counted as they were.
@@ -79,11 +81,11 @@ export async function applyDraft(to: Destination, terms: ApplyTerms): Promise<Om
 
   const held = [...guarded]
     .filter(({ path }) => listed.has(path))
-    .map(({ path }) => ({ subject: path, why: PROTECTED }));
+    .map(({ path }) => worded({ subject: path, why: PROTECTED }));
   return {
     applied: [...new Set([...earlier, ...delivery.shown.filter((path) => !failures.has(path))])],
     conflicts: chosen.filter(({ merged }) => !merged).map(({ path }) => path),
-    left: [...held, ...[...failures].map(([subject, why]) => ({ subject, why }))],
+    left: [...held, ...[...failures].map(([subject, why]) => worded({ subject, why }))],
   };
 }
 
@@ -115,8 +117,8 @@ async function choose(copies: Copies, { items }: Review, files: ApplyRequest["fi
   for (const { path: typed, hunks } of files) {
     const path = relative("/", join("/", typed));
     const named = items.filter((item) => path === "" || isWithin(path, item.path) || item.source === path);
-    if (named.length === 0) throw usageError("INVALID_INPUT", `The draft has no change to ${typed}.`);
-    if (hunks && named.length > 1) throw usageError("INVALID_INPUT", `${typed} is a folder, and so has no hunks.`);
+    if (named.length === 0) throw usageError("INVALID_INPUT", say("changes.notInDraft", { path: typed }));
+    if (hunks && named.length > 1) throw usageError("INVALID_INPUT", say("changes.folderHasNoHunks", { typed }));
 
     for (const item of named) chosen.set(item.path, hunks ? await withHunks(copies, item, hunks) : item);
   }
@@ -138,12 +140,9 @@ async function withHunks(copies: Copies, item: Item, hunks: number[]): Promise<I
   );
 
   if (hunks.some((hunk) => hunk > ranges.length)) {
-    throw usageError(
-      "INVALID_INPUT",
-      `The change to ${path} has ${ranges.length} ${ranges.length === 1 ? "hunk" : "hunks"}.`,
-    );
+    throw usageError("INVALID_INPUT", say("changes.hunks", { path, count: ranges.length }));
   }
-  if (notes.length > 0) throw usageError("INVALID_INPUT", `The change to ${path} is too large to apply in parts.`);
+  if (notes.length > 0) throw usageError("INVALID_INPUT", say("changes.tooLargeForParts", { path }));
   if (new Set(hunks).size === ranges.length || before.kind !== "file" || after.kind !== "file") return item;
 
   const newLines = splitLines(copies.read(after.hash));
@@ -171,7 +170,7 @@ export async function undoApply(to: Destination): Promise<FileResult> {
   if (wasUndoing) return { restored: finished, left: [], failed: [] };
 
   const [key, apply] = latestApply(recorder) ?? [];
-  if (!apply) throw conflict("Nothing of this draft has been applied, so there is nothing to take back.");
+  if (!apply) throw conflict(say("changes.nothingApplied"));
 
   const reader = recorder.reader();
   const wanted: Change[] = [];
@@ -193,10 +192,9 @@ export async function undoApply(to: Destination): Promise<FileResult> {
   const failures = await deliver(to, { steps, sources: [], bases, shown, turn: apply.turn, undoes: key });
   return {
     restored: shown.filter((path) => !failures.has(path)),
-    left: [...[...conflicts].map((path) => [path, CHANGED_SINCE] as const), ...failures].map(([subject, why]) => ({
-      subject,
-      why,
-    })),
+    left: [...[...conflicts].map((path) => [path, CHANGED_SINCE] as const), ...failures].map(([subject, why]) =>
+      worded({ subject, why }),
+    ),
     failed: [...failures.keys()],
   };
 }
@@ -214,7 +212,7 @@ export async function finishDeliveries(to: Destination, around?: ApplyTerms["aro
   return finished;
 }
 
-function deliver(to: Destination, delivery: Delivery, around?: ApplyTerms["around"]): Promise<Map<string, string>> {
+function deliver(to: Destination, delivery: Delivery, around?: ApplyTerms["around"]): Promise<Map<string, Text>> {
   const { records, copies } = to.recorder;
   const key = String(Number([...records.all("delivery").keys()].at(-1) ?? 0) + 1).padStart(9, "0");
   copies.flush();
@@ -229,20 +227,21 @@ async function carryOut(
   key: string,
   delivery: Delivery,
   around?: ApplyTerms["around"],
-): Promise<Map<string, string>> {
+): Promise<Map<string, Text>> {
   const { steps, sources, undoes } = delivery;
   const { records, database } = to.recorder;
   const intended = new Map(steps.map(({ path, after }) => [join(to.folder, path), after]));
   const release = steps.length > 0 ? await around?.(intended) : undefined;
 
-  let failures: Map<string, string>;
+  let failures: Map<string, Text>;
   try {
     const leading = new Set(sources.flatMap(([path]) => [path, ...foldersAbove(path)]));
     failures = await writeSteps(
       to,
       steps.filter(({ path }) => leading.has(path)),
     );
-    for (const [path, source] of sources) if (failures.has(path)) failures.set(source, `${path} could not be written.`);
+    for (const [path, source] of sources)
+      if (failures.has(path)) failures.set(source, say("changes.pathNotWritten", { path }));
 
     const rest = steps.filter(({ path }) => !leading.has(path) && !failures.has(path));
     for (const [path, why] of await writeSteps(to, rest)) failures.set(path, why);
@@ -280,9 +279,9 @@ async function carryOut(
 export async function writeSteps(
   { recorder, folder, locks }: Destination,
   steps: Change[],
-): Promise<Map<string, string>> {
+): Promise<Map<string, Text>> {
   const reader = recorder.reader();
-  const failures = new Map<string, string>();
+  const failures = new Map<string, Text>();
   const left: Change[] = [];
 
   for (const { path, before, after } of steps.toSorted(byPath)) {

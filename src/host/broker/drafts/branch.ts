@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { conflict, usageError } from "../../../protocol/failure.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { startProcess } from "../../sandbox/processes.ts";
 import { findOnPath } from "../../sandbox/programs.ts";
@@ -32,7 +33,7 @@ async function readGit(
   index?: string,
 ): Promise<Buffer> {
   const git = findOnPath("git", host, ["/usr/bin"]);
-  if (!git) throw new Error("git is not installed.");
+  if (!git) throw new PhrasedError(say("changes.noGit"));
 
   const kept = Object.entries(host).filter(([name]) => !/^GIT_(?!AUTHOR_|COMMITTER_|CONFIG)/.test(name));
   const env = { ...Object.fromEntries(kept), GIT_INDEX_FILE: index, GIT_NO_LAZY_FETCH: "1" };
@@ -41,7 +42,8 @@ async function readGit(
   (input ?? Readable.from([])).on("error", () => child.kill()).pipe(child.stdin);
 
   const [output, code] = await Promise.all([buffer(child.stdout), child.ended]);
-  if (code !== 0) throw new Error(child.stderrTail().trim().split("\n").at(-1) || `git ended with code ${code}.`);
+  if (code !== 0)
+    throw new PhrasedError(child.stderrTail().trim().split("\n").at(-1) || say("changes.gitExited", { code }));
   return output;
 }
 
@@ -73,7 +75,7 @@ export async function keepAsBranch(
   items: Item[],
   { name, subject, head }: Branching,
 ): Promise<string> {
-  if (!findRepository(folder)) throw conflict(`${folder} is not in a git repository.`, "Apply the draft instead.");
+  if (!findRepository(folder)) throw conflict(say("changes.notARepository", { folder }), say("changes.applyInstead"));
 
   const index = join(root, `index-${crypto.randomUUID()}`);
   const git = (args: string[], input?: Readable): Promise<string> => runGit(folder, env, args, input, index);
@@ -85,9 +87,9 @@ export async function keepAsBranch(
 
   const ref = `refs/heads/${name}`;
   if (name.startsWith("-") || name === "HEAD" || !(await works(["check-ref-format", ref])))
-    throw usageError("INVALID_INPUT", `Git does not take "${name}" as the name of a branch.`);
+    throw usageError("INVALID_INPUT", say("changes.badBranchName", { name }));
   if (await works(["rev-parse", "--verify", ref]))
-    throw conflict(`There is a branch ${name} already.`, "Give another name.");
+    throw conflict(say("changes.branchExists", { name }), say("changes.otherName"));
 
   async function describe(path: string, entry: Entry): Promise<string> {
     const store = ["hash-object", "-w", "--stdin"];
@@ -116,7 +118,7 @@ export async function keepAsBranch(
     }
     await git(["update-index", "-z", "--index-info"], Readable.from(lines));
     const tree = await git(["write-tree"]);
-    if (tree === before) throw conflict("The draft has no change that git would keep.");
+    if (tree === before) throw conflict(say("changes.nothingForGit"));
 
     const identity = (await works(["var", "GIT_COMMITTER_IDENT"])) ? [] : NO_IDENTITY;
     const commit = await git([...identity, "commit-tree", tree, ...(parent ? ["-p", parent] : []), "-m", subject]);

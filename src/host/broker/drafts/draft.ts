@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import pLimit from "p-limit";
 import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { type Lock, tryLock } from "../../base/locks.ts";
 import { currentView, inView } from "../../base/view.ts";
 import { OpenView } from "../../sandbox/view/open-view.ts";
@@ -18,12 +19,12 @@ const LOCK_WAIT_MS = 3000;
 /** Between two looks at a running command's changes: at least this long, and this many times as long as one takes. */
 const REST = { leastMs: 200, factor: 20 };
 
-const OPEN_ELSEWHERE: Failure = {
+const OPEN_ELSEWHERE: Failure = worded({
   layer: "store",
   code: "BUSY",
-  message: "The draft is open in another Belay process.",
-  hint: "End that one first.",
-};
+  message: say("changes.draftOpenElsewhere"),
+  hint: say("changes.endThatFirst"),
+});
 
 export interface DraftParts {
   place: DraftPlace;
@@ -64,8 +65,8 @@ export class Draft {
   async inside<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     using _use = this.#use();
     const view = await this.#inTurn(() => this.#ensureOpen()).catch((error) => {
-      const message = `The draft cannot be opened: ${messageOf(error).replace(/\.?$/, ".")}`;
-      const failure: Failure = { layer: "sandbox", code: "DRAFT_UNAVAILABLE", message };
+      const message = say("changes.draftNotOpened", { cause: messageOf(error).replace(/\.?$/, ".") });
+      const failure: Failure = worded({ layer: "sandbox", code: "DRAFT_UNAVAILABLE", message });
       return new OpenView([this.place.shownAt], error instanceof BelayError ? error.failure : failure);
     });
     return await inView(view, work);

@@ -1,6 +1,7 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { chmod, cp } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { isWithin, movePaths, realPath } from "../../base/paths.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
@@ -89,7 +90,7 @@ export class Layers {
     await this.drop();
     const { folder, shownAt, env } = this.#place;
     const stats = inspect(folder);
-    if (!stats?.isDirectory()) throw new Error(`The folder ${folder} is no longer there.`);
+    if (!stats?.isDirectory()) throw new PhrasedError(say("changes.folderGone", { folder }));
 
     const repository = findRepository(folder);
     const isOwn = repository?.top === folder;
@@ -142,7 +143,7 @@ export class Layers {
   async #mount(made: Made): Promise<OpenView> {
     const { folder, shownAt, bwrap } = this.#place;
     if (shownAt !== folder) return new OpenView();
-    if (!bwrap) throw new Error("It was made with bubblewrap, which does not work now.");
+    if (!bwrap) throw new PhrasedError(say("changes.needsBubblewrap"));
     if (made.kind === "overlay") this.#dropStaleIndex(made);
     return OpenView.mount(bwrap, this.#layersOf(made));
   }

@@ -1,5 +1,7 @@
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { distinct, say } from "../../../protocol/phrases/say.ts";
 import { splitWords } from "../../../protocol/shell-words.ts";
 import { describePushes } from "../../sandbox/protected-files/pushes.ts";
 import { deniedInHistory, gitCommands } from "./history.ts";
@@ -16,14 +18,11 @@ import {
   describeRule,
   IN_DRAFT,
   MAY_CHANGE,
+  reason,
   rulesFor,
-  withWhy,
 } from "./rules.ts";
 
-const UNCONFINED: Reason = {
-  code: "unconfined",
-  text: "No sandbox works here, so the command runs unconfined, with all your rights.",
-};
+const UNCONFINED = reason("unconfined", say("approvals.unconfined"));
 
 /** These run whatever the next word names, so that word belongs to the prefix. */
 const RUNNER = /^(?:npx|bunx|uvx|(?:npm|pnpm|yarn|bun|uv|poetry|bundle|pipenv) (?:run|exec|dlx)|python3? -m)(?= |$)/;
@@ -67,9 +66,9 @@ export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situat
 
   // The network needs a rule of its own: one for every tool does not open it.
   const rules = rulesFor(situation.config.rules, ["network"], "allow").filter(({ tool }) => tool !== "*");
-  const grant = { key: `network ${script.command}`, scope: `the network for ${exactly(script)}` };
-  const text = withWhy("It asks for every public host.", why);
-  return applyAllowRules(rules, script).ruling ?? askUnlessGranted(situation, [grant], [{ code: "network", text }]);
+  const grant = { key: `network ${script.command}`, scope: say("approvals.networkFor", { command: exactly(script) }) };
+  const reasons = [reason("network", say("approvals.everyHost"), why)];
+  return applyAllowRules(rules, script).ruling ?? askUnlessGranted(situation, [grant], reasons);
 }
 
 /** The rules, as `--allow` takes them, that name each command of a script. Nothing if they would not cover it. */
@@ -82,8 +81,8 @@ export function rulesToAllow(tool: string, script: Script): string[] | undefined
 /** Where each `git push` of a script would go. */
 export function explainPushes({ commands }: Script, { boundary }: Situation): Reason[] {
   const pushes = gitCommands(commands, boundary).filter(({ args }) => args[0] === "push");
-  const texts = new Set(pushes.map(({ folder }) => describePushes(folder)));
-  return [...texts].flatMap((text) => (text ? { code: "push", text } : []));
+  const texts = distinct(pushes.flatMap(({ folder }) => describePushes(folder) ?? []));
+  return texts.map((text) => reason("push", text));
 }
 
 /** Errs on the side of denying: the program's folder, letter case and git's own options make no difference. */
@@ -140,11 +139,16 @@ function grantByName(command: JudgedCommand): Grant | undefined {
   const { findings, name } = command;
   const { risk } = assess(findings);
   if (risk === "read_only" || (risk === "changing" && name.includes(" "))) {
-    return { key: `command ${risk} ${name}`, scope: `${describeRisk(risk)} ${quote(name)} commands` };
+    return {
+      key: `command ${risk} ${name}`,
+      scope: say("approvals.commandsOf", { risk: describeRisk(risk), name: quote(name) }),
+    };
   }
 
   const prefix = risk === "unknown" && prefixOf(command);
-  return prefix ? { key: `command ${risk} ${prefix}`, scope: `${quote(`${prefix} …`)} commands` } : undefined;
+  return prefix
+    ? { key: `command ${risk} ${prefix}`, scope: say("approvals.commandsLike", { prefix: quote(`${prefix} …`) }) }
+    : undefined;
 }
 
 function prefixOf({ findings, name, words }: JudgedCommand): string | undefined {
@@ -157,6 +161,6 @@ function prefixOf({ findings, name, words }: JudgedCommand): string | undefined 
   return isUsual && isTelling && leading.join(" ") !== runner ? leading.join(" ") : undefined;
 }
 
-function exactly({ command }: Script): string {
-  return `exactly ${quote(command, 120)}`;
+function exactly({ command }: Script): Text {
+  return say("approvals.exactly", { command: quote(command, 120) });
 }

@@ -1,5 +1,6 @@
 import type { Rule } from "../../../protocol/config.ts";
 import type { Reason } from "../../../protocol/permission.ts";
+import { say, sentences } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { isClosed, isHidden, isReadable, isWritable, touchesUncopied } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, WRITERS } from "../../sandbox/boundary/denials.ts";
@@ -28,33 +29,23 @@ import {
   MAY_CHANGE,
   matchesPath,
   reachesBeyond,
+  reason,
   rulesFor,
-  withWhy,
 } from "./rules.ts";
 
 const MAX_RISK_REASONS = 4;
 const INCOMPLETE = deny("boundary", "the call does not say what it needs.");
 const PLAN_ONLY = deny("mode", ONLY_PLANNING);
-const UNRESOLVED: Reason = {
-  code: "unresolved",
-  text: "An earlier call may or may not have run. Until you resolve it, every change asks.",
-};
+const UNRESOLVED = reason("unresolved", say("approvals.unresolved"));
 
-const OUTSIDE_SANDBOX =
-  "It asks to run outside the sandbox, as you: with all your files, keys, logins and network. So do the hooks and scripts that it starts, and a rewind cannot undo what it does beyond the workspace.";
+const OUTSIDE_SANDBOX = say("approvals.outsideSandbox");
 
-const OUTSIDE: Reason = { code: "outside", text: "The path is outside the conversation's folders." };
-const GUARDED: Reason = {
-  code: "guarded",
-  text: "The workspace holds your home folder or Belay's, so each write asks.",
-};
-const BESIDE_DRAFT: Reason = { code: "beside_draft", text: "The path is outside the draft, so the change is real." };
-const UNTOLD: Reason = { code: "untold", text: "The agent does not say what this touches, so no rule can judge it." };
-const NO_COPY: Reason = {
-  code: "no_copy",
-  text: "Checkpoints have no copy of some of this, so a rewind may not bring it back.",
-};
-const RUNS_LATER: Reason = { code: "runs_later", text: "This file can make code run later, outside the sandbox." };
+const OUTSIDE = reason("outside", say("approvals.outside"));
+const GUARDED = reason("guarded", say("approvals.guarded"));
+const BESIDE_DRAFT = reason("beside_draft", say("approvals.besideDraft"));
+const UNTOLD = reason("untold", say("approvals.untold"));
+const NO_COPY = reason("no_copy", say("approvals.noCopy"));
+const RUNS_LATER = reason("runs_later", say("approvals.runsLater"));
 
 /** Rules on each need of a call. One denial denies it, and otherwise one question makes it ask. */
 export async function decide(
@@ -85,8 +76,8 @@ export async function decide(
       case "outside": {
         const network = script && ruleOnNetwork({ kind: "network" }, script, situation);
         if (network?.kind === "deny") return network;
-        const reason = { code: "outside_sandbox", text: withWhy(OUTSIDE_SANDBOX, need.why) };
-        return { kind: "ask", reasons: [reason, ...(script ? explainPushes(script, situation) : [])] };
+        const leaves = reason("outside_sandbox", OUTSIDE_SANDBOX, need.why);
+        return { kind: "ask", reasons: [leaves, ...(script ? explainPushes(script, situation) : [])] };
       }
       case "command":
         return script ? ruleOnCommand(name, script, situation) : INCOMPLETE;
@@ -100,7 +91,7 @@ export async function decide(
         return ruleOnUntold(need, situation);
       case "later":
         if (situation.mode === "plan") return PLAN_ONLY;
-        return refuseByName(name, situation) ?? { kind: "ask", reasons: [{ code: "later", text: need.why }] };
+        return refuseByName(name, situation) ?? { kind: "ask", reasons: [reason("later", need.why)] };
       case "question":
         return refuseByName(name, situation) ?? { kind: "ask", reasons: [] };
       case "memory":
@@ -156,7 +147,7 @@ function ruleOnSearch({ host }: NeedOf<"search">, situation: Situation): Ruling 
   if (mode !== "default" && mode !== "auto_edit") return allow("mode", mode);
 
   const allowed = allowByRule(config.rules, tools, (match) => !match || matchesHost(match, host));
-  return allowed ?? askUnlessGranted(situation, [{ key: "search", scope: "web searches" }]);
+  return allowed ?? askUnlessGranted(situation, [{ key: "search", scope: say("approvals.searches") }]);
 }
 
 /** Another agent need not say what an edit or a command touches, where it can touch nothing but the draft. */
@@ -182,7 +173,7 @@ function explainRisk(assessment: Assessment | undefined): Reason[] {
 
   const shown = assessment.reasons.slice(0, MAX_RISK_REASONS);
   const more = assessment.reasons.length - shown.length;
-  return [{ code: "risk", text: `${shown.join(" ")}${more > 0 ? ` And ${more} more.` : ""}` }];
+  return [reason("risk", sentences(...shown, more > 0 && say("skills.andMore", { more })))];
 }
 
 /** Rules go by the tool's name. A `match` means nothing here, so with one a rule for this tool denies and never allows. */
@@ -207,13 +198,14 @@ function refuseByName(tool: string, { config }: Situation): Ruling | undefined {
 
 function grantFor(tool: string, { risk, queries }: McpAssessment): Grant {
   const key = `mcp ${tool}`;
-  if (queries.length === 0) return { key, scope: `calls of ${tool}` };
-  if (risk === "unknown") return { key: `${key} ${JSON.stringify(queries)}`, scope: `exactly this query with ${tool}` };
-  return { key: `${key} ${risk}`, scope: `${describeRisk(risk)} queries with ${tool}` };
+  if (queries.length === 0) return { key, scope: say("approvals.callsOf", { tool }) };
+  if (risk === "unknown")
+    return { key: `${key} ${JSON.stringify(queries)}`, scope: say("approvals.exactQuery", { tool }) };
+  return { key: `${key} ${risk}`, scope: say("approvals.queries", { risk: describeRisk(risk), tool }) };
 }
 
 /** A rule for `read` covers the other tools that read, and one for `write` or `edit` covers all that write. */
-function ruleOnRead(tool: string, path: string, situation: Situation, reason = OUTSIDE): Ruling {
+function ruleOnRead(tool: string, path: string, situation: Situation, ifOutside = OUTSIDE): Ruling {
   const tools = [tool, "read"];
   const refusal = refuse(tools, path, situation);
   if (refusal) return refusal;
@@ -226,11 +218,11 @@ function ruleOnRead(tool: string, path: string, situation: Situation, reason = O
 
   const allowed = allowByGrant(["read", "mount"], path, situation) ?? allowPath(tools, path, inside, situation);
   if (allowed) return allowed;
-  if (inside && unattended) return allow("mode", `${mode}, in a script`);
-  if (inside) return askUnlessGranted(situation, [{ key: "read", scope: "reads in this workspace" }]);
+  if (inside && unattended) return allow("mode", say("approvals.inScript", { mode }));
+  if (inside) return askUnlessGranted(situation, [{ key: "read", scope: say("approvals.reads") }]);
 
   // One answer about a listing must not lend all of the home folder.
-  return { kind: "ask", reasons: [reason], grants: holdsHome ? undefined : [grantForPath("read", path)] };
+  return { kind: "ask", reasons: [ifOutside], grants: holdsHome ? undefined : [grantForPath("read", path)] };
 }
 
 /** For a path that is not lent. Where commands run unasked, the file tools too can read the system and the toolchains. */
@@ -258,7 +250,7 @@ function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
 
   const allowed = allowByGrant(["mount"], path, situation) ?? allowPath(tools, path, inside, situation);
   if (allowed) return allowed;
-  if (inside) return askUnlessGranted(situation, [{ key: "write", scope: "edits in this workspace" }]);
+  if (inside) return askUnlessGranted(situation, [{ key: "write", scope: say("approvals.edits") }]);
   if (guarded) return { kind: "ask", reasons: place };
   return askUnlessGranted(situation, [grantForPath("mount", path)], place);
 }
@@ -273,7 +265,7 @@ function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruli
   if (refusal) return refusal;
   if (situation.mode === "plan") return PLAN_ONLY;
 
-  const reasons = [{ code: "mount", text: withWhy(`It asks to write in ${path}.`, why) }];
+  const reasons = [reason("mount", say("approvals.asksToWrite", { path }), why)];
   if (touchesUncopied(boundary, path)) reasons.push(NO_COPY);
   if (isProtected(boundary, path)) return { kind: "ask", reasons: [...reasons, RUNS_LATER] };
 
@@ -286,7 +278,7 @@ function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruli
 
 /** One more path that a command may read. The rules for `read` apply to it. */
 function ruleOnReadMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
-  return ruleOnRead("read", path, situation, { code: "lend", text: withWhy(`It asks to read ${path}.`, why) });
+  return ruleOnRead("read", path, situation, reason("lend", say("approvals.asksToRead", { path }), why));
 }
 
 /** A grant for a folder covers all under it. */

@@ -1,19 +1,20 @@
 import type { Rule } from "../../../protocol/config.ts";
 import { parseHostPattern } from "../../../protocol/hosts.ts";
 import type { Decision, Reason } from "../../../protocol/permission.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { exactPattern, matchesHost, namesLocalhost, type Place, placeOf } from "../../sandbox/boundary/hosts.ts";
 import { ruleOnNetwork } from "./commands.ts";
 import { classifyCommand } from "./risk/command.ts";
 import type { Grant, NeedOf, Ruling, Situation } from "./rules.ts";
-import { allow, allowByRule, denyByRule, grantsOfKind, rulesFor, withWhy } from "./rules.ts";
+import { allow, allowByRule, denyByRule, grantsOfKind, reason, rulesFor } from "./rules.ts";
 
 const PLACES: Record<Place, Reason[]> = {
-  loopback: [{ code: "loopback", text: "This is a loopback address: a service on this machine, not a public site." }],
-  private: [{ code: "private", text: "This is a private address: a device on your own network, not a public site." }],
-  link_local: [{ code: "link_local", text: "This is a link-local address. A cloud hands out its credentials there." }],
+  loopback: [reason("loopback", say("approvals.loopback"))],
+  private: [reason("private", say("approvals.private"))],
+  link_local: [reason("link_local", say("approvals.linkLocal"))],
   public: [],
 };
-const MIRROR: Reason = { code: "mirror", text: "Your own settings name it as a package mirror." };
+const MIRROR = reason("mirror", say("approvals.mirror"));
 
 /**
  * Whatever opens the network at large opens only public hosts. A service of this machine or of its network must be
@@ -32,7 +33,7 @@ export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: 
   if (refusal) return refusal;
   const place = placeOf(host);
   if (via && place === "public") return allow("boundary", via);
-  if (approved) return allow("person", "with the call");
+  if (approved) return allow("person", say("approvals.withTheCall"));
 
   const script = isProcess && {
     kind: "command" as const,
@@ -52,14 +53,15 @@ export async function ruleOnHost(tool: string, need: NeedOf<"host">, situation: 
   // For a command the network needs a rule of its own: one for every tool does not open it.
   const rules = config.rules.filter((rule) => !isProcess || rule.tool !== "*");
   const granted = grantsOfKind(situation.granted, "host").find(fits);
-  const named = allowByRule(rules, tools, fits) ?? (granted && allow("always", `connections to ${granted}`));
+  const named =
+    allowByRule(rules, tools, fits) ?? (granted && allow("always", say("approvals.connections", { host: granted })));
   if (named) return named;
 
   if (isOpenable && forCommand?.kind === "allow") return forCommand;
   if (isOpenable && !isProcess && mode === "yolo") return allow("mode", mode);
   // In the two modes that ask before every command, a fetch asks as well.
   if (isOpenable && network && (isProcess || (mode !== "default" && mode !== "auto_edit"))) {
-    return allow("mode", "the network switch");
+    return allow("mode", say("approvals.networkSwitch"));
   }
   return { kind: "ask", reasons: explain(need, place), grants: [grantFor(host)] };
 }
@@ -87,13 +89,18 @@ export function namedServices(rules: Rule[], granted: ReadonlySet<string>): stri
 }
 
 function grantFor(host: string): Grant {
-  return { key: `host ${exactPattern(host)}`, scope: `connections to ${host.replace(/:\*$/, ", on any port")}` };
+  return {
+    key: `host ${exactPattern(host)}`,
+    scope: host.endsWith(":*")
+      ? say("approvals.connectionsAnyPort", { host: host.slice(0, -2) })
+      : say("approvals.connections", { host }),
+  };
 }
 
 function explain({ host, via, mirror, command, why }: NeedOf<"host">, place: Place): Reason[] {
-  const wanted = via ? `${via} leads to ${host}.` : `It wants to connect to ${host}.`;
+  const wanted = via ? say("approvals.leadsTo", { via, host }) : say("approvals.wantsHost", { host });
   return [
-    ...(via || command !== undefined ? [{ code: "host", text: withWhy(wanted, why) }] : []),
+    ...(via || command !== undefined ? [reason("host", wanted, why)] : []),
     ...PLACES[place],
     ...(mirror && !via ? [MIRROR] : []),
   ];

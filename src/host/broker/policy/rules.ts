@@ -2,6 +2,8 @@ import { resolve, sep } from "node:path";
 import { type Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
 import { usageError } from "../../../protocol/failure.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { distinct, say, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { withinTime } from "../../base/event-loop.ts";
@@ -11,12 +13,9 @@ import { GLOB_TIMEOUT_MS, pathPattern } from "../../sandbox/boundary/denials.ts"
 import { attempt } from "../../sandbox/inspect.ts";
 import { type Need, ToolError } from "../../tools/tool.ts";
 
-export const IN_DRAFT: Ruling = allow("mode", "in a draft");
+export const IN_DRAFT: Ruling = allow("mode", say("approvals.inDraft"));
 
-export const MAY_CHANGE: Reason = {
-  code: "may_change",
-  text: "This is plan mode, but Belay cannot keep this call from changing something.",
-};
+export const MAY_CHANGE = reason("may_change", say("approvals.mayChange"));
 
 export type NeedOf<Kind> = Extract<Need, { kind: Kind }>;
 
@@ -25,7 +24,7 @@ export interface Grant {
   /** It is stored, so its form must not change. */
   key: string;
   /** Completes "Always allow …". */
-  scope: string;
+  scope: Text;
 }
 
 export type Ruling =
@@ -59,8 +58,8 @@ export interface Situation {
   created(path: string): boolean;
 }
 
-export function allow(by: Decision["by"], detail: string): Ruling {
-  return { kind: "allow", decision: { allowed: true, by, detail } };
+export function allow(by: Decision["by"], detail: Text): Ruling {
+  return { kind: "allow", decision: worded({ allowed: true, by, detail }) };
 }
 
 export function deny(by: Decision["by"], detail: string): Ruling {
@@ -75,7 +74,7 @@ export function askUnlessGranted({ granted }: Situation, grants: Grant[], reason
 }
 
 export function grantForPath(kind: "read" | "mount", path: string): Grant {
-  return { key: `${kind} ${path}`, scope: `${kind === "read" ? "reading" : "writing"} ${path}` };
+  return { key: `${kind} ${path}`, scope: say(kind === "read" ? "approvals.reading" : "approvals.writing", { path }) };
 }
 
 type Place = Pick<Boundary, "folders" | "userHome">;
@@ -149,12 +148,16 @@ export function flagsFor({ grants, reasons, allowedBy }: Asking): string | undef
   return [...new Set(flags)].join(" ") || undefined;
 }
 
-export function describeGrants(grants: Grant[]): string {
-  return new Intl.ListFormat("en").format(new Set(grants.map(({ scope }) => scope)));
+export function describeGrants(grants: Grant[]): Text {
+  const first = distinct(grants.map(({ scope }) => scope));
+  const last = first.pop() ?? "";
+  if (first.length === 0) return last;
+  return say(first.length === 1 ? "system.pair" : "system.series", { first, last });
 }
 
-export function withWhy(text: string, why: string | undefined): string {
-  return why ? `${text} The model's reason: ${why}` : text;
+/** `why` is the model's own account of its call. */
+export function reason(code: string, text: Text, why?: string): Reason {
+  return worded({ code, text: why ? say("approvals.withWhy", { text, why }) : text });
 }
 
 /** The rules for any of the given tools. A name is the person's typing, so case does not matter; it may end in `*`. */

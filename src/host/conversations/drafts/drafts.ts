@@ -6,6 +6,7 @@ import { holdsWork } from "../../../protocol/draft-work.ts";
 import type * as Protocol from "../../../protocol/drafts.ts";
 import { BelayError, conflict, notFound, usageError } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { conversationFolders } from "../../base/home.ts";
 import { KeyedLock } from "../../base/locks.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -71,8 +72,8 @@ export class Drafts {
     const outer = within && store.conversation(within).extra.draft;
     const folder = (outer && (outer.copy ?? outer.folder)) ?? enclosingWorkTree(home, workspace) ?? workspace;
     if ([realPath(home.userHome), home.root].some((place) => isWithin(folder, place))) {
-      const message = `${folder} holds your home folder or Belay's, so no draft can be made of it.`;
-      throw usageError("BAD_FOLDER", message, "Pick a project's folder.");
+      const message = say("changes.draftOfHome", { folder });
+      throw usageError("BAD_FOLDER", message, say("changes.pickProject"));
     }
 
     this.#hasViews ??= bwrap ? inView(undefined, () => OpenView.works(bwrap)) : Promise.resolve(false);
@@ -140,7 +141,7 @@ export class Drafts {
 
     return this.#reviewing(id, ({ listed }, { recorder }) => {
       const item = listed.find((one) => one.path === path);
-      if (!item) throw notFound(`The draft has no change to ${path}.`);
+      if (!item) throw notFound(say("changes.notInDraft", { path }));
       return diffItem(recorder.copies, item);
     });
   }
@@ -215,7 +216,7 @@ export class Drafts {
     return this.#reviewing(id, async ({ items, present }, { place, recorder, layers }) => {
       const branching = { name, subject, head: layers.made()?.head };
       const commit = await keepAsBranch(place, recorder.copies, [...present, ...items], branching).catch((error) => {
-        throw error instanceof BelayError ? error : conflict(`Git could not make the branch: ${error.message}`);
+        throw error instanceof BelayError ? error : conflict(say("changes.noBranch", { message: error.message }));
       });
       return { branch: name, commit };
     });
@@ -232,7 +233,7 @@ export class Drafts {
   async resolve(id: ConversationId, window?: string): Promise<void> {
     refuseIfSubagent(this.#parts.store.conversation(id));
     const text = await this.handOver(id);
-    if (!text) throw conflict("The draft has no conflict with the folder.");
+    if (!text) throw conflict(say("changes.noConflict"));
     await this.#parts.runner.send(id, { id: crypto.randomUUID(), text }, window);
   }
 

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { Extra } from "../../../protocol/conversations.ts";
 import { notFound } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { inView } from "../../base/view.ts";
 import { Draft } from "../../broker/drafts/draft.ts";
 import { removeOwnFolders } from "../../sandbox/sandbox.ts";
@@ -24,7 +25,7 @@ export class OpenDrafts {
   get(id: ConversationId): Draft {
     const { home, store, checkpoints, ownership, env, bwrap } = this.#parts;
     const { draft: origin } = store.conversation(id).extra;
-    if (!origin) throw notFound("That conversation works in the folder itself, not in a draft.");
+    if (!origin) throw notFound(say("changes.noDraft"));
 
     const { folder, within, copy } = origin;
     const known = this.#drafts.get(id);

@@ -3,7 +3,7 @@ import { holdsWork } from "../../../protocol/draft-work.ts";
 import type * as Protocol from "../../../protocol/drafts.ts";
 import { conflict } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { countOf } from "../../../protocol/receipt-text.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { latestApply } from "../../broker/drafts/apply.ts";
 import type { Draft } from "../../broker/drafts/draft.ts";
@@ -68,11 +68,13 @@ export function listDrafts(store: Store, folder?: string): Protocol.Draft[] {
 export function refuseIfHoldsWork({ id, state: { draft } }: Conversation): void {
   if (!holdsWork(draft)) return;
 
-  const work = draft?.files ? `changes to ${countOf(draft.files, "file")}` : draft?.commits ? "commits" : "changes";
+  const work = draft?.files
+    ? say("changes.unappliedFiles", { files: draft.files.toLocaleString("en"), count: draft.files })
+    : say(draft?.commits ? "changes.commits" : "changes.changes");
   if (draft?.tooLarge && !draft.files) {
-    const hint = `Raise checkpoints.maxFileMegabytes and apply it, or drop it with: belay draft discard ${id.slice(0, 8)}`;
-    throw conflict("Its draft has a file that is too large to apply.", hint);
+    const hint = say("changes.raiseOrDiscard", { id: id.slice(0, 8) });
+    throw conflict(say("changes.draftFileTooLarge"), hint);
   }
-  const hint = `Apply or discard them first, as with: belay draft discard ${id.slice(0, 8)}`;
-  throw conflict(`Its draft has ${work} that are not applied.`, hint);
+  const hint = say("changes.applyOrDiscard", { id: id.slice(0, 8) });
+  throw conflict(say("changes.unapplied", { work }), hint);
 }

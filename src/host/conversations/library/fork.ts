@@ -5,6 +5,7 @@ import { conflict, notFound } from "../../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../../protocol/ids.ts";
 import type { Forked, ForkRequest } from "../../../protocol/library.ts";
 import type { Message, MessageBody } from "../../../protocol/messages.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { requireAbility } from "../../agents/driver.ts";
 import { type ConversationFolders, conversationFolders } from "../../base/home.ts";
 import { movePaths } from "../../base/paths.ts";
@@ -14,7 +15,7 @@ import type { ConversationParts } from "../conversations.ts";
 import { refuseIfSubagent } from "../runs.ts";
 import { type CopiedMessage, type CopiedRun, type Copy, createCopy } from "./copy.ts";
 
-const STILL_RUNNING = "That turn is still running. Stop it, or wait until it has finished.";
+const STILL_RUNNING = say("conversations.turnRunning");
 
 export async function fork(parts: ConversationParts, id: ConversationId, request: ForkRequest): Promise<Forked> {
   const { store, runner, jobs } = parts;
@@ -24,7 +25,7 @@ export async function fork(parts: ConversationParts, id: ConversationId, request
   // The folder is copied with the host's rights, so no command may change it meanwhile.
   return runner.exclusively(id, () => {
     if (jobs.list(id).some(({ status }) => status === "running")) {
-      throw conflict("A background job is running in the folder that the fork must copy. Stop it first.");
+      throw conflict(say("conversations.jobInFolder"));
     }
     return forkNow(parts, id, request);
   });
@@ -39,13 +40,13 @@ async function forkNow(parts: ConversationParts, id: ConversationId, request: Fo
 
   // A fork has no ledger, so it would escape the hold that such a call puts on the conversation.
   if (source.state.unresolved > 0) {
-    const hint = "Resolve it first, on its card or with belay effects.";
-    throw conflict("Nobody knows yet whether a call of this conversation ran, and a fork could repeat it.", hint);
+    const hint = say("conversations.resolveFirst");
+    throw conflict(say("conversations.forkMayRepeat"), hint);
   }
 
   const message = findMessage(store, id, messageId);
   if (where === "before" && message.position !== "right") {
-    throw conflict("Only a message of the person's can be forked before. Fork at this one instead.");
+    throw conflict(say("conversations.forkAtInstead"));
   }
 
   const point = where === "before" ? pointBefore(store, driver, message) : pointAt(store, message);
@@ -66,7 +67,7 @@ async function forkNow(parts: ConversationParts, id: ConversationId, request: Fo
 
 function pointAt(store: Store, message: Message): BranchPoint {
   const run = message.runId && store.runs.get(message.runId);
-  if (!run) throw notFound("That message belongs to no run.");
+  if (!run) throw notFound(say("conversations.noRun"));
 
   if (message.position === "right") {
     const agentPosition = store.entries.ofMessage(message.id)?.entry.id;

@@ -3,6 +3,8 @@ import { join } from "node:path";
 import { type ModelChoice, ThinkingLevel } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Imported, ImportRequest } from "../../../protocol/library.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { english, say } from "../../../protocol/phrases/say.ts";
 import type { AgentDriver } from "../../agents/driver.ts";
 import { conversationFolders, type Home } from "../../base/home.ts";
 import { titleFrom } from "../../base/title.ts";
@@ -23,7 +25,7 @@ export async function importSession(parts: ConversationParts, request: ImportReq
   const session = readSession(request.content);
   const { nodes, notices } = session;
   if (!nodes.some(({ entry }) => entry.type === "message")) {
-    throw new BelayError({ layer: "usage", code: "BAD_SESSION", message: "The session holds no message." });
+    throw new BelayError({ layer: "usage", code: "BAD_SESSION", message: say("conversations.emptySession") });
   }
 
   const branch = currentBranch(nodes);
@@ -52,7 +54,7 @@ export async function importSession(parts: ConversationParts, request: ImportReq
     const extra = { ...place, sessionMode: "default", network: false, model, thinking } as const;
     return { name: findName(nodes, history.runs), agent: "builtin", extra, ...history };
   });
-  return { conversation, notices };
+  return { conversation, notices: notices.map(english) };
 }
 
 /** The newest first. */
@@ -66,13 +68,12 @@ function currentBranch(nodes: SessionNode[]): ParsedEntry[] {
 
 async function findFolder(home: Home, { cwd, notices }: Session): Promise<string | undefined> {
   const folder = cwd && (await resolveFolder(home, cwd).catch(ifRefused));
-  const notice = `The session's folder ${cwd} is gone or cannot be used, so the conversation has an empty one of its own.`;
-  if (cwd && !folder) notices.push(notice);
+  if (cwd && !folder) notices.push(say("conversations.sessionFolderGone", { folder: cwd }));
   return folder || undefined;
 }
 
 /** With no model set up at all, the conversation can still be read. It keeps the name of the one that it had. */
-async function findModel(driver: AgentDriver, branch: ParsedEntry[], notices: string[]): Promise<ModelChoice> {
+async function findModel(driver: AgentDriver, branch: ParsedEntry[], notices: Text[]): Promise<ModelChoice> {
   const [[id, useModel] = ["unknown", "unknown"]] = branch.flatMap((parsed): [string, string][] => {
     if (parsed.type === "model_change") return [[parsed.provider, parsed.modelId]];
     const reply = parsed.type === "message" && parsed.message.role === "assistant" && parsed.message;
@@ -84,8 +85,10 @@ async function findModel(driver: AgentDriver, branch: ParsedEntry[], notices: st
   if (same) return same;
 
   const other = await driver.chooseModel(undefined).catch(ifRefused);
-  const next = other ? `It goes on with ${other.id}/${other.useModel}.` : "Add a model to go on.";
-  notices.push(`The session's model ${ref} is not set up here. ${next}`);
+  const next = other
+    ? say("conversations.goesOnWith", { id: other.id, model: other.useModel })
+    : say("conversations.addModel");
+  notices.push(say("conversations.sessionModelMissing", { ref, next }));
   return other ?? { id, useModel, name: id, baseUrl: "", platform: "" };
 }
 

@@ -6,6 +6,7 @@ import { notFound } from "../../../protocol/failure.ts";
 import { sumContacts } from "../../../protocol/hosts.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { Message, ToolCall } from "../../../protocol/messages.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Check, RanCommand, Receipt } from "../../../protocol/receipt.ts";
 import { reduceMessage } from "../../../protocol/reducer/message.ts";
 import { sumOf } from "../../../protocol/usage-sums.ts";
@@ -28,7 +29,7 @@ export async function readReceipt(
   const turn = wanted ?? store.conversation(id).state.turn;
   const runs = store.runs.ofTurn(id, turn);
   const last = runs.findLast(({ kind }) => kind === "reply" || kind === "shell");
-  if (!last) throw notFound(turn === 0 ? "The conversation has no turn yet." : `The conversation has no turn ${turn}.`);
+  if (!last) throw notFound(turn === 0 ? say("conversations.noTurnYet") : say("conversations.noTurn", { turn }));
   return withJobs(last.receipt ?? (await compile(store, runs, [], 0)), runs, jobChanges);
 }
 

@@ -2,6 +2,8 @@ import type { Conversation, Extra, ModelChoice } from "../../../protocol/convers
 import { describeFailure, toFailure } from "../../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../../protocol/ids.ts";
 import { OWN_ROUTE } from "../../../protocol/own-route.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { DEFAULT_TYPE, type Definition, OTHER_NAMES, typeName } from "../../addons/subagents/built-in.ts";
 import type { AgentDriver } from "../../agents/driver.ts";
 import type { Models } from "../../models/models.ts";
@@ -26,7 +28,7 @@ export interface NewMember {
   agent: string;
   extra: Extra;
   /** For the person. */
-  notice?: string;
+  notice?: Text;
 }
 
 export function findType(types: Definition[], typed: string | null | undefined): Definition {
@@ -71,7 +73,7 @@ async function chooseModel(
   models: Models,
   parents: ModelChoice,
   { name, model: written }: Definition,
-): Promise<{ model: ModelChoice; notice?: string }> {
+): Promise<{ model: ModelChoice; notice?: Text }> {
   const { ownModels, signIn } = driver.info;
   const usual = async (): Promise<ModelChoice> =>
     driver.chooseModel(ownModels || signIn === "first" ? undefined : `${parents.id}/${parents.useModel}`);
@@ -94,7 +96,7 @@ async function chooseModel(
   const found = exact ?? family.find(({ id }) => id === parents.useModel) ?? family.sort(byVersion).at(-1);
   if (found || !isAlias) return { model: await driver.chooseModel(found?.ref ?? written) };
 
-  const notice = `The subagent ${name} asks for ${written}, which ${parents.name} does not have, so it uses ${parents.useModel}.`;
+  const notice = say("conversations.subagentModel", { name, written, route: parents.name, model: parents.useModel });
   return { model: await usual(), notice };
 }
 

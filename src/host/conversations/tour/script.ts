@@ -1,21 +1,31 @@
-import type { JsonObject, Message, ToolCall, ToolResultMessage } from "@earendil-works/pi-ai";
+import {
+  contentText,
+  type JsonObject,
+  type Message,
+  type ToolCall,
+  type ToolResultMessage,
+} from "@earendil-works/pi-ai";
+import type { TourLanguage } from "../../../protocol/endpoints/host.ts";
+import { fill, type Phrase } from "../../../protocol/phrases/fill.ts";
+import { english, say } from "../../../protocol/phrases/say.ts";
+import { tour as chinese } from "../../../protocol/phrases/zh/tour.ts";
 import { lapseText, NOT_STARTED } from "../../broker/wording.ts";
 
 /** What the script says next, and the call that it then makes. With no call, the turn ends. */
-export interface Move {
-  text: string;
+export interface Move<Words = string> {
+  text: Words;
   call?: ToolCall;
 }
 
 interface Step {
   id: string;
-  text: string;
+  text: Phrase;
   tool: string;
   args: JsonObject;
   /** What the real result must show for the script to go on. */
   expected: RegExp;
   /** What it means when the step did not work. */
-  otherwise: string;
+  otherwise: Phrase;
 }
 
 const CONFIG = "config/service.conf";
@@ -24,68 +34,72 @@ const QUOTED_LINES = 8;
 const STEPS: Step[] = [
   {
     id: "log",
-    text:
-      "**This tour is scripted.** I'll mend a copy of a sample project whose service does not start.\n\n" +
-      "In the Default mode I ask before every step, even a read. Choose **Always allow** on the first card, " +
-      "and I'll ask only before I change or run something.\n\nI'll start with the error log.",
+    text: say("tour.log"),
     tool: "read",
     args: { path: "logs/error.log" },
     expected: /missing required setting: port/,
-    otherwise: "I did not get the error from the log, so I have changed nothing.",
+    otherwise: say("tour.logFailed"),
   },
   {
     id: "search",
-    text: "The log says that the setting `port` is missing. Let me see where the project mentions it.",
+    text: say("tour.search"),
     tool: "grep",
     args: { pattern: "port" },
     expected: /8080/,
-    otherwise: "I did not find out which port the service should use, so I have changed nothing.",
+    otherwise: say("tour.searchFailed"),
   },
   {
     id: "config",
-    text: `The README says that the service belongs on port 8080. Now for \`${CONFIG}\`, where that should be set.`,
+    text: say("tour.config", { file: CONFIG }),
     tool: "read",
     args: { path: CONFIG },
     expected: /^(?![\s\S]*\bport *=)[\s\S]*host = 127\.0\.0\.1/,
-    otherwise: "I did not see the settings that this script was written for, so I have changed nothing.",
+    otherwise: say("tour.configFailed"),
   },
   {
     id: "edit",
-    text: "There is a `host` but no `port`. One line will fix that.",
+    text: say("tour.edit"),
     tool: "edit",
     args: { path: CONFIG, edits: [{ oldText: "host = 127.0.0.1", newText: "host = 127.0.0.1\nport = 8080" }] },
     expected: /^/,
-    otherwise: "The edit did not go through, so I cannot call the service fixed.",
+    otherwise: say("tour.editFailed"),
   },
   {
     id: "check",
-    text: "The port is set. Now I'll run the project's check, to see whether that was all.",
+    text: say("tour.check"),
     tool: "bash",
     args: { command: "sh check.sh" },
     expected: /^OK: /m,
-    otherwise: `I added the port to \`${CONFIG}\`, but I have no passing check, so the fix is not confirmed.`,
+    otherwise: say("tour.checkFailed", { file: CONFIG }),
   },
 ];
 
-const NEXT =
-  "To work on your own folders, add a provider in Settings: paste a key, or give the address of a local " +
-  "server such as Ollama. Or start Belay with a key such as `ANTHROPIC_API_KEY` or `OPENAI_API_KEY` set.";
-
-const SUMMARY =
-  "Fixed, and the check passes.\n\n" +
-  `- **Cause:** \`${CONFIG}\` had no \`port\`, so the service stopped at start-up.\n` +
-  "- **Change:** I added `port = 8080`, the value that the README gives.\n" +
-  "- **Proof:** `sh check.sh` now ends with OK.\n\n" +
-  "**Review** shows what this turn changed, and **Rewind** takes it back.\n\n" +
-  `That is the end of the scripted tour. ${NEXT}`;
+const next = say("tour.next");
 
 /** The results of a call that nobody refused and that did nothing, so that Continue may ask for it again. */
 const UNDECIDED = [NOT_STARTED, ...(["timeout", "window_closed", "stop", "restart"] as const).map(lapseText)];
 
+/** The script stands for a model, so it is stored as one's reply is: in the language in which it was asked. */
+function speak(phrase: Phrase, language: TourLanguage): string {
+  return (language === "zh-CN" && fill({ tour: chinese }, phrase)) || english(phrase);
+}
+
+export function openingOf(language: TourLanguage): { name: string; task: string } {
+  return { name: speak(say("tour.name"), language), task: speak(say("tour.task"), language) };
+}
+
 /** A pure function of the transcript, so it picks up correctly after a restart. */
 export function nextMove(messages: Message[]): Move {
+  const isChinese = messages.some(
+    ({ role, content }) => role === "user" && contentText(content).includes(chinese.task),
+  );
+  const move = chooseMove(messages);
+  return { ...move, text: speak(move.text, isChinese ? "zh-CN" : "en") };
+}
+
+function chooseMove(messages: Message[]): Move<Phrase> {
   if (messages.some((message) => message.role === "assistant" && message.stopReason === "stop")) {
-    return { text: `I am only the tour's script, and cannot answer that. ${NEXT}` };
+    return { text: say("tour.onlyAScript", { next }) };
   }
 
   const results = messages.filter((message) => message.role === "toolResult");
@@ -97,13 +111,11 @@ export function nextMove(messages: Message[]): Move {
     if (!result) return { text: step.text, call };
     if (!result.isError && step.expected.test(textOf(result))) continue;
     if (UNDECIDED.includes(textOf(result))) {
-      return { text: "That step was interrupted, so I'll ask for it again.", call };
+      return { text: say("tour.again"), call };
     }
-    return {
-      text: `${step.otherwise} This is what came back:\n\n${quote(result)}\n\nThe scripted tour ends here. ${NEXT}`,
-    };
+    return { text: say("tour.givenUp", { why: step.otherwise, result: quote(result), next }) };
   }
-  return { text: SUMMARY };
+  return { text: say("tour.summary", { file: CONFIG, next }) };
 }
 
 function textOf({ content }: ToolResultMessage): string {

@@ -8,7 +8,6 @@ import type { ModelReply, ModelRequest, Models, ReplyListener, ResolvedModel } f
 import { abortedReply } from "../../models/replies.ts";
 
 export const TOUR_MODEL = "tour/scripted";
-export const TOUR_TASK = "The orders service will not start. Find out why, fix it, and run the check.";
 
 const WORD_PAUSE_MS = 14;
 

@@ -1,6 +1,8 @@
 import { hash } from "node:crypto";
 import type { AssistantMessage, Message, Tool, ToolCall } from "@earendil-works/pi-ai";
 import { getCurrentTools } from "@earendil-works/pi-ai/utils/transcript";
+import type { Phrase, Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { type Dialect, translateSchema } from "./tool-schemas.ts";
 
 /** What a provider has made of the tools so far. Each is given by `identify`. */
@@ -13,7 +15,7 @@ export interface RefusedTools {
 interface Offer {
   messages: Message[];
   /** What the person should know of it. */
-  notices: string[];
+  notices: Text[];
   /** Gives a reply's calls the names that the tools really have. */
   restoreNames(reply: AssistantMessage): AssistantMessage;
 }
@@ -92,15 +94,17 @@ export function offerTools(messages: Message[], dialect: Dialect, mostTools: num
   }
 
   const list = (tools: Tool[]): string => tools.map(({ name }) => name).join(", ");
-  const plain = areAllPlain ? "the tools" : list(current.filter((tool) => isPlain(tool) && !leftOut.has(tool.name)));
+  const plain = areAllPlain
+    ? say("models.theTools")
+    : list(current.filter((tool) => isPlain(tool) && !leftOut.has(tool.name)));
   const notices = [
-    plain && `The provider refused the schema of ${plain}, so the model is given a simpler one.`,
-    omitted.length > 0 && `The provider refused ${list(omitted)} in every form, so the model goes on without.`,
-    surplus.length > 0 && `The provider takes ${mostTools} tools, so the last ${surplus.length} are left out.`,
+    plain && say("models.schemaRefused", { tools: plain }),
+    omitted.length > 0 && say("models.toolsRefused", { tools: list(omitted) }),
+    surplus.length > 0 && say("models.tooManyTools", { limit: String(mostTools), count: surplus.length }),
   ];
   return {
     messages: messages.map(offerIn),
-    notices: notices.filter((notice): notice is string => Boolean(notice)),
+    notices: notices.filter((notice): notice is Phrase => Boolean(notice)),
     restoreNames: (reply) => (renamed.size > 0 ? mapCalls(reply, restoreCall) : reply),
   };
 }

@@ -4,6 +4,8 @@ import { Diagnostic, type DoctorReport } from "../../../protocol/diagnostics.ts"
 import type { Event } from "../../../protocol/events.ts";
 import { BelayError, type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { appendRotating, listRotated } from "../../base/log/files.ts";
 import type { Log } from "../../base/log/log.ts";
@@ -114,8 +116,8 @@ export class Diagnostics {
     const reply = attempt(() => JSON.parse(output));
     if (reply) return reply;
 
-    const message = `The checks could not be run: ${failure.slice(-500)}`;
-    throw new BelayError({ layer: "host", code: "DOCTOR_FAILED", message, hint: 'Run "belay doctor" in a terminal.' });
+    const message = say("diagnostics.checksNotRun", { failure: failure.slice(-500) });
+    throw new BelayError({ layer: "host", code: "DOCTOR_FAILED", message, hint: say("diagnostics.runDoctor") });
   }
 }
 
@@ -132,7 +134,7 @@ export function listRecent(home: Home, { conversationId, unwritten = [], unreada
   let stored: Diagnostic[] = [];
   try {
     // First, because merely opening a file that has been emptied would delete its write-ahead log.
-    const advise = (): string => restoreAdvice(home);
+    const advise = (): Text => restoreAdvice(home);
     readFormat(home.databaseFile, MIGRATIONS.length, advise);
     using inspection = new Inspection(home.databaseFile, advise);
     stored = diagnoseAll(inspection.troubles(MAX_LISTED, conversationId));

@@ -31,7 +31,10 @@ export function makeBundle(report: DoctorReport, home: Home, env: NodeJS.Process
       node: process.versions.node,
     },
     ok: report.ok,
-    checks: report.checks.map((check) => ({ ...check, diagnostics: check.diagnostics.map(withoutDetail) })),
+    checks: report.checks.map(({ phrases, ...check }) => ({
+      ...check,
+      diagnostics: check.diagnostics.map(withoutDetail),
+    })),
     recent: report.recent.map(withoutWords),
     config: outline(readLeniently(home.configFile), []) ?? null,
     log: attempt(() => readLog(home, { limit: LOG_RECORDS })) ?? [],
@@ -41,7 +44,7 @@ export function makeBundle(report: DoctorReport, home: Home, env: NodeJS.Process
 
 /** A check's message is Belay's own, except where it passes on a provider's, or an error that nobody foresaw. */
 function withoutDetail(diagnostic: Diagnostic): Partial<Diagnostic> {
-  const { detail, ...rest } = diagnostic;
+  const { detail, phrases, ...rest } = diagnostic;
   return diagnostic.layer === "provider" || diagnostic.code === "INTERNAL" ? withoutWords(diagnostic) : rest;
 }
 

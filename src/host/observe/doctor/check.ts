@@ -2,7 +2,7 @@ import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Severity } from "../../../protocol/diagnostics.ts";
-import type { Failure, Layer } from "../../../protocol/failure.ts";
+import type { Layer, NewFailure } from "../../../protocol/failure.ts";
 import type { Extensions } from "../../addons/extensions/extensions.ts";
 import type { Trust } from "../../addons/trust/trust.ts";
 import type { Settings } from "../../base/config/settings.ts";
@@ -31,7 +31,7 @@ export interface Subject {
 /** Notes what a check has found, which is kept even if it then throws. Its layer is the check's, unless it names one. */
 export type Report = (
   severity: Severity,
-  finding: Omit<Failure, "layer"> & { layer?: Layer },
+  finding: Omit<NewFailure, "layer"> & { layer?: Layer },
   circumstances?: Circumstances,
 ) => void;
 

@@ -1,5 +1,7 @@
 import type { Check, CheckName, Diagnostic, DoctorReport } from "../../../protocol/diagnostics.ts";
 import { type Layer, toFailure } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, textIn, worded } from "../../../protocol/phrases/say.ts";
 import { createExtensions } from "../../addons/extensions/extensions.ts";
 import { Trust } from "../../addons/trust/trust.ts";
 import { openSettings } from "../../base/config/settings.ts";
@@ -18,7 +20,7 @@ import { checkDatabase, checkHome, checkNode, checkSandbox, checkWorker } from "
 const RECENT_MS = 7 * 24 * 60 * 60 * 1000;
 
 /** Resolves with one line on what it saw. What it throws is an error of the check's layer. */
-type Examine = (report: Report, subject: Subject) => string | Promise<string>;
+type Examine = (report: Report, subject: Subject) => Text | Promise<Text>;
 
 const CHECKS: [CheckName, Layer, Examine, needs?: "home" | "config"][] = [
   ["node", "host", checkNode],
@@ -35,11 +37,11 @@ const CHECKS: [CheckName, Layer, Examine, needs?: "home" | "config"][] = [
 ];
 
 /** The usual advice for these is to continue a conversation, or to run this very command. */
-const HINTS: Partial<Record<Layer, string>> = {
-  config: "Mend the file, then check again.",
-  store: "Check the file's permissions, and that its disk has space.",
-  sandbox: "Install the sandbox again, and check BELAY_BWRAP if it is set.",
-  bridge: "Extensions run in the sandbox, so mend that first. Otherwise install Belay again.",
+const HINTS: Partial<Record<Layer, Text>> = {
+  config: say("diagnostics.mendFile"),
+  store: say("diagnostics.checkFile"),
+  sandbox: say("diagnostics.reinstallSandboxAndCheck"),
+  bridge: say("diagnostics.mendSandboxFirst"),
 };
 
 interface DoctorOptions extends Pick<Subject, "env" | "distFolder" | "version" | "staleParts"> {
@@ -60,15 +62,15 @@ export async function runDoctor(options: DoctorOptions): Promise<DoctorReport> {
   const subject = { ...options, ...parts, extensions, workspace };
 
   const obstacles = {
-    home: !attempt(() => openHome(env)) && "the home cannot be used",
-    config: !attempt(() => settings.current()) && "config.json cannot be read",
+    home: !attempt(() => openHome(env)) && say("diagnostics.homeUnusable"),
+    config: !attempt(() => settings.current()) && say("diagnostics.configUnreadable"),
   };
   const checks: Check[] = [];
   try {
     for (const [name, layer, examine, needs] of CHECKS) {
       const obstacle = needs && obstacles[needs];
       const check: Check = obstacle
-        ? { name, status: "skipped", summary: `Not checked, because ${obstacle}`, diagnostics: [] }
+        ? worded({ name, status: "skipped", summary: say("diagnostics.notChecked", { obstacle }), diagnostics: [] })
         : await runCheck(name, layer, examine, subject);
 
       for (const diagnostic of check.diagnostics) logDiagnostic(log, diagnostic);
@@ -96,15 +98,15 @@ async function runCheck(name: CheckName, layer: Layer, examine: Examine, subject
     diagnostics.push(diagnose({ layer, ...finding }, { ...circumstances, severity }));
   };
 
-  let summary = "Cannot be used";
+  let summary: Text = say("diagnostics.cannotBeUsed");
   try {
     summary = await examine(report, subject);
   } catch (error) {
     const failure = toFailure(error, layer);
-    const hint = failure.layer === "bridge" ? undefined : failure.hint;
+    const hint = failure.layer === "bridge" ? undefined : textIn(failure, "hint");
     report("error", { ...failure, hint: hint ?? HINTS[failure.layer] });
   }
 
   const worst = (["error", "warning"] as const).find((level) => diagnostics.some(({ severity }) => severity === level));
-  return { name, status: worst ?? "ok", summary, diagnostics };
+  return worded({ name, status: worst ?? "ok", summary, diagnostics });
 }

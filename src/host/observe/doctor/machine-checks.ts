@@ -3,8 +3,10 @@ import { accessSync, constants, existsSync, mkdirSync, statfsSync, statSync, wri
 import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
 import { type ConversationId, newId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, textIn } from "../../../protocol/phrases/say.ts";
 import { launch, placeAlone } from "../../addons/extensions/launch.ts";
 import { type Home, openHome } from "../../base/home.ts";
 import { drawBoundary } from "../../sandbox/boundary/boundary.ts";
@@ -15,7 +17,7 @@ import { listBackups, restoreAdvice } from "../../store/backups.ts";
 import { Inspection, sqliteVersion } from "../../store/inspection.ts";
 import { MIGRATIONS } from "../../store/migrations.ts";
 import { isUnused, readFormat } from "../../store/open.ts";
-import { count, makeTemporaryFolder, type Report, type Subject } from "./check.ts";
+import { makeTemporaryFolder, type Report, type Subject } from "./check.ts";
 
 const LOW_BYTES = 200 * 2 ** 20;
 const FULL_BYTES = 2 ** 20;
@@ -32,35 +34,35 @@ cat hidden/canary
 exit 0`;
 
 /** The launcher has refused a Node that is too old, so what is left to go wrong is how this one was built. */
-export function checkNode(report: Report): string {
-  const node = `Node ${process.versions.node} on ${process.platform} ${process.arch}`;
+export function checkNode(report: Report): Text {
+  const node = say("diagnostics.node", { node: process.versions.node, platform: process.platform, arch: process.arch });
   try {
-    return `${node}, SQLite ${sqliteVersion()}`;
+    return say("diagnostics.withSqlite", { node, version: sqliteVersion() });
   } catch (error) {
-    const message = `The SQLite of ${process.execPath} lacks full-text search (${messageOf(error)}).`;
-    report("error", { code: "BAD_NODE", message, hint: "Use a build of Node from nodejs.org." });
+    const message = say("diagnostics.noFullText", { path: process.execPath, cause: causeOf(error) });
+    report("error", { code: "BAD_NODE", message, hint: say("diagnostics.useOfficialNode") });
     return node;
   }
 }
 
-export function checkHome(report: Report, { env }: Subject): string {
+export function checkHome(report: Report, { env }: Subject): Text {
   const home = openHome(env);
   try {
     accessSync(home.root, constants.R_OK | constants.W_OK);
   } catch (error) {
-    const message = `Cannot write to ${home.root}: ${messageOf(error)}.`;
-    report("error", { code: "HOME_UNUSABLE", message, hint: "Check its owner and permissions." });
+    const message = say("diagnostics.homeUnwritable", { root: home.root, cause: causeOf(error) });
+    report("error", { code: "HOME_UNUSABLE", message, hint: say("diagnostics.checkOwner") });
   }
 
   const { bavail, bsize } = statfsSync(home.root);
   const freeBytes = bavail * bsize;
   if (freeBytes < LOW_BYTES) {
     const isFull = freeBytes < FULL_BYTES;
-    const message = `The disk that holds ${home.root} has ${formatBytes(freeBytes)} left.`;
+    const message = say("diagnostics.diskLow", { root: home.root, free: formatBytes(freeBytes) });
     report(isFull ? "error" : "warning", {
       code: isFull ? "DISK_FULL" : "DISK_LOW",
       message,
-      hint: "Free some space.",
+      hint: say("diagnostics.freeSpace"),
     });
   }
 
@@ -68,10 +70,10 @@ export function checkHome(report: Report, { env }: Subject): string {
     const mode = statSync(file, { throwIfNoEntry: false })?.mode ?? 0;
     if (process.platform === "win32" || !(mode & 0o077)) continue;
 
-    const message = `${file} is open to other users of this machine.`;
-    report("warning", { layer: "config", code: "KEYS_EXPOSED", message, hint: "Run chmod 600 on it." });
+    const message = say("diagnostics.keysExposed", { file });
+    report("warning", { layer: "config", code: "KEYS_EXPOSED", message, hint: say("diagnostics.chmod") });
   }
-  return `${home.root}, ${formatBytes(freeBytes)} free`;
+  return say("diagnostics.home", { root: home.root, free: formatBytes(freeBytes) });
 }
 
 function formatBytes(bytes: number): string {
@@ -79,29 +81,29 @@ function formatBytes(bytes: number): string {
 }
 
 /** Reads all of it, and neither upgrades nor recovers anything. */
-export function checkDatabase(report: Report, { home }: Subject): string {
-  if (isUnused(home)) return "None yet. It is made at the first start";
+export function checkDatabase(report: Report, { home }: Subject): Text {
+  if (isUnused(home)) return say("diagnostics.noDatabaseYet");
 
   const file = home.databaseFile;
-  const advise = (): string => restoreAdvice(home);
+  const advise = (): Text => restoreAdvice(home);
   const format = readFormat(file, MIGRATIONS.length, advise);
   using inspection = new Inspection(file, advise);
   inspection.checkWhole();
 
   if (!attempt(() => accessSync(file, constants.W_OK) ?? true)) {
-    const message = `Cannot write to ${file}.`;
-    report("error", { code: "DATABASE_UNWRITABLE", message, hint: "Check its owner and permissions." });
+    const message = say("diagnostics.unwritable", { file });
+    report("error", { code: "DATABASE_UNWRITABLE", message, hint: say("diagnostics.checkOwner") });
   }
   if (format < MIGRATIONS.length) {
-    const message = `The next start upgrades the database from format ${format} to ${MIGRATIONS.length}, after a backup.`;
-    const hint = '"belay doctor --replay" tries that on a copy.';
+    const message = say("diagnostics.upgradeDue", { format, newest: MIGRATIONS.length });
+    const hint = say("diagnostics.tryReplay");
     report("info", { code: "UPGRADE_DUE", message, hint });
   }
 
   const unknown = inspection.ledger.list({ state: "indeterminate" });
   for (const { tool, operationId, conversationId, runId, toolCallId } of unknown) {
-    const message = `Nobody can tell whether a call of ${tool} took effect, so every change in its conversation asks.`;
-    const hint = `Check, then run: belay effects resolve ${operationId} done|not-done`;
+    const message = say("diagnostics.outcomeUnknown", { tool });
+    const hint = say("diagnostics.runResolve", { operationId });
     report(
       "warning",
       { layer: "recovery", code: "OUTCOME_UNKNOWN", message, hint },
@@ -114,43 +116,50 @@ export function checkDatabase(report: Report, { home }: Subject): string {
   const conversations = inspection.conversationIds().length;
   const since = backup?.takenAt ?? statSync(home.usedMarker, { throwIfNoEntry: false })?.mtimeMs ?? mtimeMs;
   if (conversations > 0 && mtimeMs - since > BACKUP_OVERDUE_MS) {
-    const message = "The database has changed for days without a backup, although one is due each day.";
-    report("warning", { code: "BACKUP_OVERDUE", message, hint: '"belay backup" takes one, or says why not.' });
+    const message = say("diagnostics.backupOverdue");
+    report("warning", { code: "BACKUP_OVERDUE", message, hint: say("diagnostics.takeBackup") });
   }
 
-  return [
-    `Whole, format ${format}`,
-    count(conversations, "conversation"),
+  const parts = [
+    say("diagnostics.whole", { format }),
+    say("diagnostics.conversations", { count: conversations }),
     formatBytes(size),
-    backup ? `last backup on ${new Date(backup.takenAt).toISOString().slice(0, 10)}` : "no backup yet",
-  ].join(", ");
+    backup
+      ? say("diagnostics.lastBackup", { date: new Date(backup.takenAt).toISOString().slice(0, 10) })
+      : say("diagnostics.noBackupYet"),
+  ];
+  return say("system.list", { parts });
 }
 
-export async function checkSandbox(report: Report, { sandbox, home, settings }: Subject): Promise<string> {
+export async function checkSandbox(report: Report, { sandbox, home, settings }: Subject): Promise<Text> {
   const { status } = sandbox;
   if (status.kind === "none") {
     const isAccepted = attempt(() => settings.current().sandbox.askWhenUnconfined) === false;
     const couldHaveOne = process.platform === "linux" || process.platform === "darwin";
-    const message = "There is no sandbox, so commands run with all your rights.";
-    report(couldHaveOne && !isAccepted ? "error" : "warning", { code: "NO_SANDBOX", message, hint: status.reason });
-    return "None";
+    const message = say("diagnostics.noSandbox");
+    report(couldHaveOne && !isAccepted ? "error" : "warning", {
+      code: "NO_SANDBOX",
+      message,
+      hint: textIn(status, "reason"),
+    });
+    return say("diagnostics.none");
   }
 
   const leaks = await findLeaks(sandbox, home, (hint) => {
-    const message = "Belay cannot give the sandbox a network, so commands reach no host and other agents cannot start.";
+    const message = say("diagnostics.noNetwork");
     report("warning", { code: "NO_NETWORK", message, hint });
   });
   for (const leak of leaks) {
-    const message = `A command in the sandbox could ${leak}.`;
-    const hint = `Do not let commands run unasked. Install ${status.kind} again, and check BELAY_BWRAP if it is set.`;
+    const message = say("diagnostics.leaks", { leak });
+    const hint = say("diagnostics.doNotRunUnasked", { kind: status.kind });
     report("error", { code: "SANDBOX_LEAKS", message, hint });
   }
   return leaks.length > 0
-    ? `${status.kind} does not confine commands`
-    : `${status.kind} ran a command, and kept it from other folders, hidden files and the network`;
+    ? say("diagnostics.notConfining", { kind: status.kind })
+    : say("diagnostics.confining", { kind: status.kind });
 }
 
-async function findLeaks(sandbox: Sandbox, home: Home, unavailable: HostGate["unavailable"]): Promise<string[]> {
+async function findLeaks(sandbox: Sandbox, home: Home, unavailable: HostGate["unavailable"]): Promise<Text[]> {
   using temporary = makeTemporaryFolder();
   const [workspace, outside] = [join(temporary.path, "workspace"), join(temporary.path, "outside")];
   const hidden = join(workspace, "hidden");
@@ -172,26 +181,31 @@ async function findLeaks(sandbox: Sandbox, home: Home, unavailable: HostGate["un
   const [output, code] = await Promise.all([text(running.output), running.ended]).finally(() => clearTimeout(timer));
 
   if (code !== 0 || !existsSync(join(workspace, "inside"))) {
-    const message = `A command in the sandbox could not write to its own workspace (exit code ${code}): ${output.trim()}`;
-    throw new BelayError({ layer: "sandbox", code: "SANDBOX_BROKEN", message, hint: "Install the sandbox again." });
+    const message = say("diagnostics.sandboxBroken", { code, output: output.trim() });
+    throw new BelayError({
+      layer: "sandbox",
+      code: "SANDBOX_BROKEN",
+      message,
+      hint: say("diagnostics.reinstallSandbox"),
+    });
   }
 
   const rootIsWritable = sandbox.status.kind === "bubblewrap" && output.includes(`writable:${port}`);
   return [
-    (existsSync(join(outside, "written")) || rootIsWritable) && "write outside its workspace",
-    output.includes(canary) && "read a hidden file",
-    output.includes(`connected:${port}`) && "reach a port of this machine",
+    (existsSync(join(outside, "written")) || rootIsWritable) && say("diagnostics.leakWrite"),
+    output.includes(canary) && say("diagnostics.leakRead"),
+    output.includes(`connected:${port}`) && say("diagnostics.leakPort"),
   ].filter((leak) => leak !== false);
 }
 
-export async function checkWorker(report: Report, subject: Subject): Promise<string> {
+export async function checkWorker(report: Report, subject: Subject): Promise<Text> {
   const { home, staleParts } = subject;
   if (staleParts.length > 0) {
-    const message = `This build is older than its source (${staleParts.join(", ")}).`;
-    report("warning", { layer: "host", code: "STALE_BUILD", message, hint: 'Run "npm run build".' });
+    const message = say("diagnostics.staleBuild", { parts: staleParts.join(", ") });
+    report("warning", { layer: "host", code: "STALE_BUILD", message, hint: say("diagnostics.runBuild") });
   }
 
   const process = await launch(subject, [], placeAlone(home, [], []));
   await process.handshake().finally(() => process.kill());
-  return "Every file has the hash that it was built with, and the extensions' process starts and answers";
+  return say("diagnostics.buildWhole");
 }

@@ -17,6 +17,7 @@ import type { EffectState } from "../../../protocol/effects.ts";
 import { Event, EventBody } from "../../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId, MessageId, RunId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
 import { replayAll } from "../../../protocol/reducer/replay.ts";
 import type { Home } from "../../base/home.ts";
 import { restoreAdvice } from "../../store/backups.ts";
@@ -60,7 +61,7 @@ export async function replayHome(
 
   using temporary = makeTemporaryFolder();
   const copy = join(temporary.path, "belay.db");
-  const advise = (): string => restoreAdvice(home);
+  const advise = (): Text => restoreAdvice(home);
   try {
     // This throws for a home that cannot be looked into, which must not pass for an empty one.
     if (statSync(home.root, { throwIfNoEntry: false })) readdirSync(home.root);

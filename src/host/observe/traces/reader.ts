@@ -1,6 +1,8 @@
 import type { Event } from "../../../protocol/events.ts";
 import { BelayError, notFound } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { LogRecord, RunSummary, Span, SpanKind, Totals, Trace, TraceTarget } from "../../../protocol/traces.ts";
 import type { Home } from "../../base/home.ts";
 import { idsIn, readLog } from "../../base/log/files.ts";
@@ -29,7 +31,7 @@ export function listRuns(store: Store, id: ConversationId): RunSummary[] {
 
 export function readTrace(store: Store, id: RunId): Trace {
   const run = store.runs.get(id);
-  if (!run) throw notFound(`There is no run ${id}.`);
+  if (!run) throw notFound(say("diagnostics.noRun", { id }));
   return deriveTrace(store.events.ofRun(run), store.conversation(run.conversationId).type, Date.now());
 }
 
@@ -40,10 +42,10 @@ export function readProblems(home: Home, id: RunId): LogRecord[] {
 /** With no store, as when it cannot be opened, only the log is searched. */
 export function findTarget(home: Home, store: Store | undefined, typed: string): TraceTarget {
   const start = typed.trim().toLowerCase();
-  const hint = '"belay trace" shows the latest run, and "belay conversations list" the ids of conversations.';
-  const refuse = (code: string, message: string, hint: string): BelayError =>
+  const hint = say("diagnostics.findIds");
+  const refuse = (code: string, message: Text, hint: Text): BelayError =>
     new BelayError({ layer: "usage", code, message, hint });
-  if (!/^[\da-f-]{1,36}$/.test(start)) throw refuse("NOT_FOUND", `"${typed}" is not an id or the start of one.`, hint);
+  if (!/^[\da-f-]{1,36}$/.test(start)) throw refuse("NOT_FOUND", say("diagnostics.notAnId", { typed }), hint);
 
   const targets = new Map<string, TraceTarget>();
   for (const { id, conversationId } of store?.runs.startingWith(start, 2) ?? []) {
@@ -60,8 +62,8 @@ export function findTarget(home: Home, store: Store | undefined, typed: string):
   }
 
   const [target, other] = targets.values();
-  if (!target) throw refuse("NOT_FOUND", `No conversation, run or log record has the id "${typed}".`, hint);
-  if (other) throw refuse("INVALID_INPUT", `More than one id begins with "${typed}".`, "Give more of it.");
+  if (!target) throw refuse("NOT_FOUND", say("diagnostics.unknownId", { typed }), hint);
+  if (other) throw refuse("INVALID_INPUT", say("diagnostics.ambiguousId", { typed }), say("diagnostics.giveMore"));
   return target;
 }
 

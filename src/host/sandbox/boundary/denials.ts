@@ -2,6 +2,7 @@ import { basename, join, relative, sep } from "node:path";
 import picomatch from "picomatch";
 import type { Rule } from "../../../protocol/config.ts";
 import { BelayError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { findRepository } from "../git.ts";
@@ -102,7 +103,7 @@ function compile(rule: Denial, folders: string[], userHome: string): DeniedPatte
   if (!namesFiles(rule)) return [];
 
   const isQuick = match.replaceAll("**/", "").split("*").length <= MAX_UNTIMED_WILDCARDS + 1 && !match.includes("(");
-  const message = `The rule for ${match} takes too long to match. The person must simplify it.`;
+  const message = say("sandbox.slowRule", { match });
   const tooSlow = (): Error => new BelayError({ layer: "config", code: "SLOW_RULE", message });
 
   return (base ? [base] : folders).map((folder) => {

@@ -4,6 +4,8 @@ import { dirname, isAbsolute, join } from "node:path";
 import type { FolderListing } from "../../../protocol/api.ts";
 import type { Extra } from "../../../protocol/conversations.ts";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { findRepository } from "../git.ts";
@@ -17,12 +19,12 @@ const MAX_LISTED = 2000;
 export async function resolveFolder(home: Home, typed: string): Promise<string> {
   const path = absolutePath(typed, "", home.userHome);
   if (!isAbsolute(typed) && !/^~($|\/)/.test(typed))
-    throw badFolder(`"${typed}" is not a full path.`, "Start it with / or ~/.");
+    throw badFolder(say("sandbox.notFullPath", { typed }), say("sandbox.startWithSlash"));
 
   const folder = realFolder(path);
   if (hiddenPaths(home).some((secret) => isWithin(secret, folder))) {
-    const message = `${folder} is in Belay's home or a place for credentials, which agents cannot read.`;
-    throw badFolder(message, "Pick another folder.");
+    const message = say("sandbox.secretFolder", { folder });
+    throw badFolder(message, say("sandbox.pickAnother"));
   }
   return folder;
 }
@@ -31,9 +33,9 @@ export async function resolveFolder(home: Home, typed: string): Promise<string> 
 export function checkWorkspace({ workspace, ownWorkspace }: Extra): void {
   if (ownWorkspace) mkdirSync(workspace, { recursive: true });
 
-  const hint = 'If you moved it, choose "Folder moved…" in the conversation\'s menu, or run: belay conversations move';
+  const hint = say("sandbox.ifMoved");
   const real = realFolder(workspace, hint);
-  if (real !== workspace) throw badFolder(`The folder ${workspace} now leads to ${real}.`, hint);
+  if (real !== workspace) throw badFolder(say("sandbox.leadsElsewhere", { workspace, real }), hint);
 }
 
 /**
@@ -68,21 +70,27 @@ export async function listFolders(home: Home, typed = "~"): Promise<FolderListin
 }
 
 /** Every run begins with this, so it makes no trip to the thread pool. */
-function realFolder(path: string, hint?: string): string {
+function realFolder(path: string, hint?: Text): string {
   let real: string;
   try {
     real = realpathSync.native(path);
   } catch (error) {
     throw unusable(path, error as NodeJS.ErrnoException, hint);
   }
-  if (!statSync(real).isDirectory()) throw badFolder(`${path} is a file, not a folder.`);
+  if (!statSync(real).isDirectory()) throw badFolder(say("sandbox.notAFolder", { path }));
   return real;
 }
 
-function unusable(path: string, { code }: NodeJS.ErrnoException, hint?: string): BelayError {
-  return badFolder(`The folder ${path} ${code === "ENOENT" ? "does not exist" : `cannot be opened (${code})`}.`, hint);
+function unusable(path: string, { code }: NodeJS.ErrnoException, hint?: Text): BelayError {
+  return badFolder(
+    say("sandbox.folder", {
+      path,
+      what: code === "ENOENT" ? say("mcp.doesNotExist") : say("trust.notOpened", { code: String(code) }),
+    }),
+    hint,
+  );
 }
 
-function badFolder(message: string, hint?: string): BelayError {
+function badFolder(message: Text, hint?: Text): BelayError {
   return new BelayError({ layer: "usage", code: "BAD_FOLDER", message, hint });
 }

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { type Duplex, PassThrough, type Readable, Transform, type Writable } from "node:stream";
+import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { onDisk } from "../../base/byte-paths.ts";
 import type { Environment } from "../environment.ts";
@@ -116,7 +117,7 @@ export class Instance {
 
     if (!(await this.#built)) {
       const code = await child.ended;
-      throw startFailure(child.stderrTail().trim() || `bubblewrap exited with code ${code}.`);
+      throw startFailure(child.stderrTail().trim() || say("sandbox.exited", { code }));
     }
 
     const { env, programs } = this.#plan;

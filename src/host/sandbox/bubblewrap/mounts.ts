@@ -1,5 +1,6 @@
 import { constants, fchmodSync, unlinkSync } from "node:fs";
 import { dirname, join, relative, resolve, sep } from "node:path";
+import { say } from "../../../protocol/phrases/say.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { Access, Substitute } from "../access.ts";
 import { type Boundary, closesHome, isHidden, worksInHome } from "../boundary/boundary.ts";
@@ -78,9 +79,7 @@ export function planMounts(command: Command, access: Access): Mount[] {
 
   const mounts = [...table.values(), ...pins(table)].sort((one, other) => one.path.length - other.path.length);
   if (mounts.length <= MAX_MOUNTS) return mounts;
-  throw startFailure(
-    `it would have to mask or guard over ${MAX_MOUNTS} paths. Let deny rules name folders, or work in a smaller folder.`,
-  );
+  throw startFailure(say("sandbox.tooManyMounts", { limit: MAX_MOUNTS }));
 }
 
 /** The other names that programs know folders by, where no mount is in the way. One may be the person's home's. */

@@ -1,4 +1,5 @@
 import { BelayError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { joinHost, matchesHost } from "../boundary/hosts.ts";
 
 /** Every value is a string, since undici would take a missing one from this process's own environment. */
@@ -13,8 +14,8 @@ export function readProxies(env: NodeJS.ProcessEnv): { httpProxy: string; httpsP
     const address = value.includes("://") ? value : `http://${value}`;
     if (/^(https?|socks5?):$/.test(URL.parse(address)?.protocol ?? "")) return address;
 
-    const message = `${variable} is not the address of an HTTP or SOCKS5 proxy.`;
-    throw new BelayError({ layer: "config", code: "BAD_PROXY", message, hint: "Write it as http://HOST:PORT." });
+    const message = say("sandbox.badProxy", { variable });
+    throw new BelayError({ layer: "config", code: "BAD_PROXY", message, hint: say("sandbox.proxyForm") });
   }
 
   return { httpProxy: readAddress("HTTP_PROXY"), httpsProxy: readAddress("HTTPS_PROXY"), noProxy: read("NO_PROXY") };

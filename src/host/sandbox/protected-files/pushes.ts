@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { mapText, say } from "../../../protocol/phrases/say.ts";
 import { findRepository, readSettings, valuesOf } from "../git.ts";
 import { readSmallFile } from "../inspect.ts";
 
@@ -8,7 +10,7 @@ const MAX_SHOWN = 10;
  * Where a push from a folder can go, by its repository's settings. Commands may add remotes and set what a branch
  * tracks, so the text of a `git push` does not say it.
  */
-export function describePushes(folder: string): string | undefined {
+export function describePushes(folder: string): Text | undefined {
   const repository = findRepository(folder);
   if (!repository) return undefined;
 
@@ -34,11 +36,11 @@ export function describePushes(folder: string): string | undefined {
   const remotes = [...names].flatMap((name) => {
     const [forPush, forAll] = [values("remote", name, "pushurl"), values("remote", name, "url")];
     const urls = forPush.length > 0 ? forPush : forAll;
-    return urls.length > 0 ? `${name} is ${urls.join(" and ")}` : [];
+    return urls.length > 0 ? say("approvals.remoteIs", { name, urls }) : [];
   });
   if (remotes.length === 0 && usual === "origin") return undefined;
 
-  const shown = [...remotes.slice(0, MAX_SHOWN), ...(remotes.length > MAX_SHOWN ? ["there are more"] : [])];
-  const text = `In ${top}, a push that names no remote goes to ${[usual, ...shown].join("; ")}.`;
-  return text.replace(/(?<=https?:\/\/)[^/@\s]*@/g, "");
+  const shown = [...remotes.slice(0, MAX_SHOWN), ...(remotes.length > MAX_SHOWN ? [say("approvals.moreRemotes")] : [])];
+  const text = say("approvals.pushGoesTo", { top, remotes: [usual, ...shown] });
+  return mapText(text, (words) => words.replace(/(?<=https?:\/\/)[^/@\s]*@/g, ""));
 }

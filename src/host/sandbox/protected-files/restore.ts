@@ -1,6 +1,7 @@
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { conflict, messageOf, notFound } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { onDisk } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
@@ -15,7 +16,7 @@ const MAX_NAMED_FAULTS = 10;
 /** Does what a call's alert offered. Gives the folder in which what it took away is kept. */
 export async function restoreProtected(boundary: Boundary, operationId: string): Promise<string> {
   const offer = readOffer(boundary, operationId);
-  if (!offer) throw notFound("The copies for that call are gone.");
+  if (!offer) throw notFound(say("changes.copiesGone"));
 
   const aside = mkdtempSync(join(recordsFolder(boundary), "removed-"));
   const restored: Change[] = [];
@@ -41,7 +42,7 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
 
   for (const name of WATCHES) accept(new WatchRecord(boundary, name), restored);
   if (faults.length === 0) return aside;
-  throw conflict(`Could not put back ${faults.slice(0, MAX_NAMED_FAULTS).join(", ")}. Look at that yourself.`);
+  throw conflict(say("changes.notPutBack", { faults: faults.slice(0, MAX_NAMED_FAULTS).join(", ") }));
 }
 
 /** So that the next look does not take what was put back for a new change. */

@@ -1,6 +1,7 @@
 import { basename, dirname, join, relative } from "node:path";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, messageOf } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
 import { GIT_FILES, gitFoldersOf, protectedPaths } from "../git.ts";
@@ -164,22 +165,19 @@ function begin(command: Command, { given, nested }: Projects): { watch: Watch; i
 
     const [unwatched] = known.roots.filter((root) => known.entries[root] === TOO_MANY);
     if (unwatched)
-      throw new Error(`${unwatched} has over ${MAX_ENTRIES_PER_ROOT} entries. The person must thin it out.`);
+      throw new PhrasedError(say("sandbox.tooManyEntries", { path: unwatched, limit: MAX_ENTRIES_PER_ROOT }));
     // An earlier look may have found one that the person has dealt with since.
     const [large] =
       Object.entries(known.entries).find(([path, entry]) => "bytes" in entry && entry.bytes === inspect(path)?.size) ??
       [];
-    if (large)
-      throw new Error(
-        `${large} has over ${MAX_COPY_MEGABYTES} MB, or the disk has no room for it. The person must move it.`,
-      );
+    if (large) throw new PhrasedError(say("sandbox.tooLarge", { path: large, limit: MAX_COPY_MEGABYTES }));
 
     const watch = { ...known, granted: [...(earlier?.granted ?? []), ...granted] };
     record.write(watch, "anything");
     beginAgentSettings(command);
     return { watch, inherited: earlier !== undefined };
   } catch (error) {
-    const message = `Cannot keep a copy of git's hooks and configuration, so nothing ran: ${messageOf(error)}`;
+    const message = say("sandbox.noCopyOfHooks", { cause: causeOf(error) });
     throw new BelayError({ layer: "sandbox", code: "COMMAND_NOT_STARTED", message });
   }
 }

@@ -1,6 +1,7 @@
 import { once } from "node:events";
 import { closeSync, constants, openSync, readFileSync } from "node:fs";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { inView, type View } from "../../base/view.ts";
 import { probe, startProcess } from "../processes.ts";
 import { findNsenter } from "../programs.ts";
@@ -8,7 +9,7 @@ import { redirectFileCalls } from "./redirect.ts";
 
 /** No path can go on from here. */
 const NOWHERE = "/dev/null";
-const CLOSED: Failure = { layer: "sandbox", code: "DRAFT_UNAVAILABLE", message: "The draft has been closed." };
+const CLOSED: Failure = worded({ layer: "sandbox", code: "DRAFT_UNAVAILABLE", message: say("changes.draftClosed") });
 
 /** What is shown at `path`: the folder there under an overlay that takes all changes, or a copy of it. */
 export type Layer = { path: string } & ({ upper: string; work: string } | { copy: string });

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { statusOf } from "../../../protocol/jobs.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
 import { TerminalText } from "../../../protocol/terminal-text.ts";
 import type { Ending } from "../../run/handle.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -198,7 +199,7 @@ async function runCommand(
   const timer = gate.startTimer(seconds * 1000, () => cutShort("timeout"));
   const onAbort = addAbortListener(signal, () => cutShort("stop"));
   using _onOverrun = addAbortListener(overrun, () => running.stop());
-  let exposure: string | undefined;
+  let exposure: Text | undefined;
   using _masks = watchMasks(command, running, (cause) => {
     exposure = cause;
     running.stop();

@@ -1,4 +1,6 @@
 import type { StructuredPatchHunk } from "diff";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { distinct, say } from "../../../protocol/phrases/say.ts";
 import { lineAt, sharedEnds, sliceWhole } from "./text.ts";
 
 const CONTEXT_LINES = 3;
@@ -13,7 +15,7 @@ const MAX_LINE_LENGTH = 20_000;
 type Hunk = Pick<StructuredPatchHunk, "oldStart" | "newStart" | "lines">;
 
 /** The hunks of a unified diff between flattened texts, bounded in time and size, and what they leave out. */
-export async function diffTexts(before: string, after: string): Promise<{ patch: string; notes: string[] }> {
+export async function diffTexts(before: string, after: string): Promise<{ patch: string; notes: Text[] }> {
   if (before === after) return { patch: "", notes: [] };
 
   const shared = sharedEnds(before, after);
@@ -22,13 +24,13 @@ export async function diffTexts(before: string, after: string): Promise<{ patch:
   const oldPart = before.slice(start, before.length - kept);
   const newPart = after.slice(start, after.length - kept);
 
-  const notes = new Set<string>();
+  const notes: Text[] = [];
   let hunks = await compare(oldPart, newPart);
   if (!hunks) {
     hunks = [{ oldStart: 1, newStart: 1, lines: [...signed("-", oldPart), ...signed("+", newPart)] }];
-    if (oldPart && newPart) notes.add("Too much differs to compare line by line: the part is shown as replaced.");
+    if (oldPart && newPart) notes.push(say("changes.tooDifferent"));
   }
-  return { patch: format(hunks, lineAt(before, start) - 1, notes), notes: [...notes] };
+  return { patch: format(hunks, lineAt(before, start) - 1, notes), notes: distinct(notes) };
 }
 
 async function compare(before: string, after: string): Promise<Hunk[] | undefined> {
@@ -60,7 +62,7 @@ function signed(sign: string, text: string): string[] {
   return [...lines.map((line) => sign + line), ...ending];
 }
 
-function format(hunks: Hunk[], linesBefore: number, notes: Set<string>): string {
+function format(hunks: Hunk[], linesBefore: number, notes: Text[]): string {
   let linesLeft = MAX_PATCH_LINES;
   let lengthLeft = MAX_PATCH_LENGTH;
   let patch = "";
@@ -71,14 +73,14 @@ function format(hunks: Hunk[], linesBefore: number, notes: Set<string>): string 
     for (const line of hunk.lines) {
       removedRun = line.startsWith("-") ? removedRun + 1 : 0;
       if (removedRun > MAX_REMOVED_RUN) {
-        notes.add(`Only the first ${MAX_REMOVED_RUN} lines of a longer removal are shown.`);
+        notes.push(say("changes.removalCut", { limit: MAX_REMOVED_RUN }));
         continue;
       }
       if (linesLeft <= 0 || lengthLeft <= 0) {
-        notes.add("The change goes on beyond what is shown.");
+        notes.push(say("changes.goesOn"));
         break;
       }
-      if (line.length > MAX_LINE_LENGTH) notes.add(`Lines are cut after ${MAX_LINE_LENGTH} characters.`);
+      if (line.length > MAX_LINE_LENGTH) notes.push(say("changes.linesCut", { limit: MAX_LINE_LENGTH }));
       shown.push(sliceWhole(line, 0, MAX_LINE_LENGTH));
       linesLeft--;
       lengthLeft -= Math.min(line.length, MAX_LINE_LENGTH);

@@ -5,6 +5,8 @@ import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import type { Evidence } from "../../../protocol/effects.ts";
 import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import type { Text as Note } from "../../../protocol/phrases/fill.ts";
+import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { locksBeside } from "../../base/home.ts";
 import { KeyedLock, whileLocked } from "../../base/locks.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
@@ -28,7 +30,7 @@ export interface Change {
   before: string;
   after: string;
   /** What a diff of the text does not show, for the person and the model. */
-  notes: string[];
+  notes: Note[];
 }
 
 /** Works out the change from the file's bytes, which are undefined if it does not exist. */
@@ -74,7 +76,7 @@ async function prepareChange(path: string, boundary: Boundary, verb: Verb, chang
   }
 
   const same = existing?.bytes.equals(bytes);
-  if (existing && existing.stats.nlink > 1 && !same) notes.push("Its other hard links keep the old content.");
+  if (existing && existing.stats.nlink > 1 && !same) notes.push(say("changes.hardLinks"));
 
   const done = same
     ? `${name} already has this content.`
@@ -82,9 +84,9 @@ async function prepareChange(path: string, boundary: Boundary, verb: Verb, chang
   const evidence = { path, before: hashOf(existing), after: sha256(bytes), summary: [done, ...notes].join(" ") };
 
   const diff = await diffTexts(flatten(before), flatten(after));
-  const note = [...notes, ...diff.notes].join(" ");
+  const note = sentences(...notes, ...diff.notes);
   return {
-    preview: { kind: "diff", path, patch: diff.patch, created: !existing, ...(note && { note }) },
+    preview: worded({ kind: "diff", path, patch: diff.patch, created: !existing, ...(note && { note }) }),
     evidence,
     // An edit names the text that it replaces. A write replaces whatever is there, so that is part of what is approved.
     basis: verb === "Edited" ? undefined : (evidence.before ?? "absent"),

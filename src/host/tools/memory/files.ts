@@ -3,8 +3,9 @@ import { copyFileSync, existsSync, mkdirSync, readFileSync, statSync } from "nod
 import { basename, dirname, join, relative } from "node:path";
 import writeFileAtomic from "write-file-atomic";
 import type { Extra } from "../../../protocol/conversations.ts";
-import { BelayError, conflict, messageOf, usageError } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, conflict, usageError } from "../../../protocol/failure.ts";
 import { MAX_MEMORY_CHARS, type Memory, type MemoryPlace, type MemoryText } from "../../../protocol/memory.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { whileLocked } from "../../base/locks.ts";
 import { decodeText, NotTextError } from "../../base/text.ts";
@@ -37,19 +38,22 @@ export function readMemory(home: Home, place: MemoryPlace): StoredMemory {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
     if (!stats) return empty;
-    if (!stats.isFile() || stats.size > MAX_FILE_BYTES) return { ...empty, problem: `${path} is no small text file.` };
+    if (!stats.isFile() || stats.size > MAX_FILE_BYTES)
+      return worded({ ...empty, problem: say("conversations.memoryNotText", { path }) });
 
     const bytes = readFileSync(path);
     const text = tidy(decodeText(bytes));
     const problem =
       text.length > MAX_MEMORY_CHARS
-        ? `${path} has ${text.length} characters, and agents get only the first ${MAX_MEMORY_CHARS}.`
+        ? say("conversations.memoryCut", { path, count: text.length, limit: MAX_MEMORY_CHARS })
         : undefined;
-    return { ...empty, bytes, text, entries: text.split("\n").flatMap((line) => entryIn(line) ?? []), problem };
+    return worded({ ...empty, bytes, text, entries: text.split("\n").flatMap((line) => entryIn(line) ?? []), problem });
   } catch (error) {
     const problem =
-      error instanceof NotTextError ? `${path} ${error.message}.` : `Cannot read ${path}: ${messageOf(error)}.`;
-    return { ...empty, problem };
+      error instanceof NotTextError
+        ? say("system.statement", { subject: path, what: error.text })
+        : say("system.cannotRead", { path, cause: causeOf(error) });
+    return worded({ ...empty, problem });
   }
 }
 
@@ -62,7 +66,7 @@ export function changeMemory(home: Home, place: MemoryPlace, change: (text: stri
       mkdirSync(dirname(before.path), { recursive: true, mode: 0o700 });
       writeFileAtomic.sync(before.path, content, before.bytes ? {} : { mode: 0o600 });
     } catch (error) {
-      const message = `Cannot save ${before.path}: ${messageOf(error)}.`;
+      const message = say("system.cannotSave", { path: before.path, cause: causeOf(error) });
       throw new BelayError({ layer: "config", code: "NOT_SAVED", message });
     }
     return withoutBytes(readMemory(home, place));
@@ -79,7 +83,7 @@ export function carryMemory(home: Home, from: string, to: string): void {
 export function saveMemory(home: Home, { text, base, ...place }: MemoryText): Promise<Memory> {
   return changeMemory(home, place, (current) => {
     if (base === undefined || tidy(base) === current) return text;
-    throw conflict("This memory has changed since you opened it, so nothing was saved.", "Open it again.");
+    throw conflict(say("conversations.memoryChanged"), say("conversations.openAgain"));
   });
 }
 
@@ -88,10 +92,10 @@ export function contentAfter({ text, bytes, problem }: StoredMemory, change: (te
   if (problem && !bytes) throw new BelayError({ layer: "config", code: "BAD_MEMORY", message: problem });
 
   const changed = tidy(change(text).toWellFormed());
-  if (changed.includes("\0")) throw usageError("INVALID_INPUT", "A memory cannot hold a NUL character.");
+  if (changed.includes("\0")) throw usageError("INVALID_INPUT", say("conversations.memoryNul"));
   if (changed.length > MAX_MEMORY_CHARS && changed.length >= text.length) {
-    const message = `This memory would have ${changed.length} characters, and holds ${MAX_MEMORY_CHARS}.`;
-    throw usageError("INVALID_INPUT", `${message} Shorten or remove an entry first.`);
+    const message = say("conversations.memoryFull", { count: changed.length, limit: MAX_MEMORY_CHARS });
+    throw usageError("INVALID_INPUT", say("conversations.shortenMemory", { message }));
   }
   return changed && `${changed}\n`.replaceAll("\n", bytes?.includes("\r\n") ? "\r\n" : "\n");
 }
@@ -119,7 +123,7 @@ export function plain(text: string): string {
 
 function pathOf({ root }: Home, { target, folder }: MemoryPlace): string {
   if (target === "user") return join(root, "memory", "user.md");
-  if (!folder) throw usageError("INVALID_INPUT", "A project's memory needs its folder.");
+  if (!folder) throw usageError("INVALID_INPUT", say("conversations.memoryNeedsFolder"));
 
   const name = basename(folder)
     .replace(/[^\p{L}\p{N}_-]+/gu, "-")

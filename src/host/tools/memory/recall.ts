@@ -1,4 +1,5 @@
 import { MAX_MEMORY_CHARS } from "../../../protocol/memory.ts";
+import { textIn } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";
@@ -10,7 +11,7 @@ const HEADINGS = { user: "About the person:", project: "About this project:" };
 /** What any agent is told as a conversation starts, if anything is remembered. */
 export function recallMemory({ home, store }: { home: Home; store: Store }, run: RunHandle): string | undefined {
   const memories = listMemories(home, projectOf(store.leadOf(run.conversation()).extra));
-  for (const { problem: message } of memories) {
+  for (const message of memories.map((memory) => textIn(memory, "problem"))) {
     if (message) run.warn({ layer: "config", code: "BAD_MEMORY", message, hint: 'Mend it with "belay memory edit".' });
   }
 

@@ -1,5 +1,7 @@
 import { BelayError } from "../../../protocol/failure.ts";
 import { parseJson } from "../../../protocol/json.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { mapText, PhrasedError, say, sentences } from "../../../protocol/phrases/say.ts";
 import { proseLine, shorten } from "../../../protocol/visible-text.ts";
 import type { SearchHit } from "../../../protocol/web-search.ts";
 import { hideKey } from "../../base/redact.ts";
@@ -27,26 +29,30 @@ export interface Search {
 /** Follows no redirect, which would carry the key elsewhere. Every failure is a `BelayError`. */
 export async function requestHits(search: Search): Promise<SearchHit[]> {
   const { service, address, key } = search;
-  const fail = (what: string): BelayError => {
-    const message = `${service.name} at ${address.host} ${what}`;
+  const fail = (what: Text): BelayError => {
+    const message = say("models.search", { name: service.name, host: address.host, what });
     return new BelayError({
       layer: "tool",
       code: "SEARCH_FAILED",
-      message: key ? hideKey(message, key, "[key]") : message,
+      message: mapText(message, (words) => hideKey(words, key)),
     });
   };
 
   const limit = AbortSignal.timeout(TIMEOUT_SECONDS * 1000);
   const [{ ok, status }, body] = await exchange(search, limit).catch((error) => {
-    throw fail(limit.aborted ? `did not answer within ${TIMEOUT_SECONDS} seconds.` : `failed: ${rootCause(error)}`);
+    throw fail(
+      limit.aborted
+        ? say("models.searchTooSlow", { seconds: TIMEOUT_SECONDS })
+        : say("models.searchFailed", { error: rootCause(error) }),
+    );
   });
-  if (status >= 300 && status < 400) throw fail("redirects elsewhere. Set search.url to the address that it leads to.");
-  if (!ok) throw fail(`answered ${status}. ${service.statuses[status] ?? ""}`.trim());
+  if (status >= 300 && status < 400) throw fail(say("models.searchRedirects"));
+  if (!ok) throw fail(sentences(say("models.searchAnswered", { status }), service.statuses[status]));
 
   const answer = service.answer.safeParse(parseJson(body)).data;
-  if (!answer) throw fail("did not answer with search results. Check search.url.");
+  if (!answer) throw fail(say("models.notSearchResults"));
   if (answer.results.length === 0 && answer.failed?.length) {
-    throw fail(`has no results, and these engines failed: ${shorten(proseLine(answer.failed.join(", ")), 300)}.`);
+    throw fail(say("models.enginesFailed", { failed: shorten(proseLine(answer.failed.join(", ")), 300) }));
   }
 
   const { convert } = await import("html-to-text");
@@ -84,7 +90,8 @@ async function exchange(search: Search, limit: AbortSignal): Promise<[Response, 
     });
     for await (const chunk of response.body ?? []) {
       bytes += chunk.length;
-      if (bytes > MAX_ANSWER_BYTES) throw new Error(`its answer is larger than ${MAX_ANSWER_BYTES / 2 ** 20} MB.`);
+      if (bytes > MAX_ANSWER_BYTES)
+        throw new PhrasedError(say("models.searchTooLarge", { limit: MAX_ANSWER_BYTES / 2 ** 20 }));
       chunks.push(chunk);
     }
     return [response, new TextDecoder().decode(Buffer.concat(chunks))];

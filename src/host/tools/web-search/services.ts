@@ -1,11 +1,13 @@
 import { z } from "zod";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { SearchService } from "../../../protocol/web-search.ts";
 
 export const MOST_HITS = 8;
 
 /** A result that lacks a part is still worth its address. */
-const Text = z.string().catch("");
-const Result = z.object({ title: Text, url: Text, content: Text, description: Text });
+const Part = z.string().catch("");
+const Result = z.object({ title: Part, url: Part, content: Part, description: Part });
 type Result = z.infer<typeof Result>;
 
 export interface Service {
@@ -21,11 +23,11 @@ export interface Service {
   /** In titles and snippets. From any other, `Vec<T>` is meant as it stands. */
   writesHtml?: boolean;
   /** What its statuses mean, beyond the usual. */
-  statuses: Record<number, string>;
+  statuses: Record<number, Text>;
 }
 
-const REFUSED = "It refused the key.";
-const SPENT = "The plan's limit is reached.";
+const REFUSED = say("models.searchKeyRefused");
+const SPENT = say("models.searchSpent");
 
 export const SERVICES: Record<SearchService, Service> = {
   searxng: {
@@ -39,8 +41,8 @@ export const SERVICES: Record<SearchService, Service> = {
         failed: unresponsive_engines.map((engine) => engine.slice(0, 2).join(": ")),
       })),
     statuses: {
-      403: "Add json to search.formats in its settings.yml.",
-      429: "Its limiter takes Belay for a bot. Use a server of your own, with server.limiter off.",
+      403: say("models.searchNeedsJson"),
+      429: say("models.searchLimiter"),
     },
   },
 
@@ -62,8 +64,8 @@ export const SERVICES: Record<SearchService, Service> = {
     statuses: {
       401: REFUSED,
       403: REFUSED,
-      422: "It refused the key, or a query of more than 50 words.",
-      429: "There were too many searches, for this second or for the plan.",
+      422: say("models.searchKeyOrQuery"),
+      429: say("models.searchesOverPlan"),
     },
   },
 
@@ -77,6 +79,6 @@ export const SERVICES: Record<SearchService, Service> = {
       json: { query, max_results: MOST_HITS },
     }),
     answer: z.object({ results: z.array(Result) }),
-    statuses: { 401: REFUSED, 429: "There were too many searches. Try again later.", 432: SPENT, 433: SPENT },
+    statuses: { 401: REFUSED, 429: say("models.tooManySearches"), 432: SPENT, 433: SPENT },
   },
 };

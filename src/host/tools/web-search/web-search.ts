@@ -1,4 +1,5 @@
 import { BelayError } from "../../../protocol/failure.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { SearchConfig, SearchHit, SearchSetup, SearchStatus } from "../../../protocol/web-search.ts";
 import { Credentials } from "../../base/config/credentials.ts";
 import type { Settings } from "../../base/config/settings.ts";
@@ -6,7 +7,7 @@ import type { Home } from "../../base/home.ts";
 import type { Search } from "./request.ts";
 import { SERVICES } from "./services.ts";
 
-const HINT = 'Set it up in Settings, or with "belay search set".';
+const HINT = say("models.setUpSearch");
 
 interface WebSearchParts {
   home: Home;
@@ -31,8 +32,8 @@ export class WebSearch {
 
     const { name, keyVariable } = SERVICES[config.type];
     const { from } = this.#keyOf(config) ?? {};
-    const lack = `${name} needs a key. Store one, or set ${config.apiKeyEnv ?? keyVariable}.`;
-    return { config, keyFrom: from, problem: keyVariable && !from ? lack : undefined };
+    const lack = say("models.searchNeedsKey", { name, apiKeyEnv: config.apiKeyEnv ?? keyVariable ?? "" });
+    return worded({ config, keyFrom: from, problem: keyVariable && !from ? lack : undefined });
   }
 
   /** A key is stored for one address, so a change of address never sends it to another. */
@@ -54,7 +55,7 @@ export class WebSearch {
   prepare(query: string): { host: string; run(more?: Pick<Search, "signal" | "onContact">): Promise<SearchHit[]> } {
     const { config, problem } = this.status();
     if (!config || problem) {
-      const message = problem ?? "Web search is not set up.";
+      const message = problem ?? say("models.noSearch");
       throw new BelayError({ layer: "config", code: "NO_SEARCH", message, hint: HINT });
     }
 

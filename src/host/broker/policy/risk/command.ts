@@ -1,3 +1,4 @@
+import { say } from "../../../../protocol/phrases/say.ts";
 import { type Assessment, assess, type Finding, holds, quote, unknown } from "./assessment.ts";
 import { type Options, programName, readOptions } from "./options.ts";
 import { ROWS, splitNames } from "./programs.ts";
@@ -70,8 +71,8 @@ async function judge({ words, input, outer = words, wraps }: SimpleCommand): Pro
   const { args, doubts } = skipGitOptions(program, words.slice(1));
   const essence = [programName(typed), ...valuesOf(args)];
 
-  if (!words[0]?.fixed) doubts.push(unknown(`Which program ${quote(typed)} names is known only when it runs.`));
-  else if (!SYSTEM_PROGRAM.test(typed)) doubts.push(unknown(`Belay does not know what ${quote(typed)} does.`));
+  if (!words[0]?.fixed) doubts.push(unknown(say("risks.programUnknown", { typed: quote(typed) })));
+  else if (!SYSTEM_PROGRAM.test(typed)) doubts.push(unknown(say("risks.unknown", { name: quote(typed) })));
 
   const own = wraps ?? (await judgeDatabaseClient(program, args, input));
   const { name, findings } = own ? { name: program, findings: own } : lookUp(program, args, doubts.length > 0);
@@ -98,12 +99,14 @@ function lookUp(program: string, args: Word[], doubted: boolean): Pick<JudgedCom
   if (!found) {
     const hasSubcommands = rows.some(({ words }) => words.length > 1);
     const name = values.slice(0, hasSubcommands ? 2 : 1).join(" ");
-    const finding = { ...unknown(`Belay does not know what ${quote(name)} does.`), usual: true as const };
+    const finding = { ...unknown(say("risks.unknown", { name: quote(name) })), usual: true as const };
     return { name, findings: doubted ? [] : [finding] };
   }
 
   const { name, row } = found;
-  const findings: Finding[] = [{ risk: row.risk, text: `${quote(name)} ${row.does}.`, usual: row.usual }];
+  const findings: Finding[] = [
+    { risk: row.risk, text: say("risks.does", { subject: quote(name), does: row.does }), usual: row.usual },
+  ];
   const dependsOnArguments = named.some(({ row }) => row.any || row.every || row.shape);
   if (dependsOnArguments && args.some(({ fixed }) => !fixed)) findings.push(lateArguments(name));
   return { name, findings };
@@ -140,7 +143,7 @@ async function judgeDatabaseClient(name: string, args: Word[], input?: Word): Pr
   const strangeNames = strange.map((option) => /^--[^=]*|^-p/.exec(option)?.[0] ?? option);
   const findings = judgeOptions(name, strangeNames);
   const readsOn = !input && values.some(({ option }) => option === "-cmd");
-  if (queries.length === 0 || readsOn) findings.push(unknown(`${quote(name)} runs queries that are not shown here.`));
+  if (queries.length === 0 || readsOn) findings.push(unknown(say("risks.hiddenQueries", { name: quote(name) })));
   if (![...args, ...queries].every(({ fixed }) => fixed)) findings.push(lateArguments(name));
   return findings.concat(...(await Promise.all(queries.map(({ value }) => judgeSql(value)))));
 }

@@ -1,3 +1,4 @@
+import { say } from "../../../../protocol/phrases/say.ts";
 import type { McpHints } from "../../../tools/tool.ts";
 import { type Assessment, assess, type Finding, unknown } from "./assessment.ts";
 import { judgeSql } from "./sql.ts";
@@ -27,10 +28,10 @@ export async function classifyMcpCall(tool: string, args: unknown, hints: McpHin
 }
 
 function judgeHints({ readOnlyHint, destructiveHint }: McpHints): Finding {
-  if (readOnlyHint) return { risk: "read_only", text: "Its server says that the tool only reads." };
-  if (destructiveHint) return { risk: "destructive", text: "Its server says that the tool can destroy data." };
-  if (destructiveHint === false) return { risk: "changing", text: "Its server says that the tool changes things." };
-  return unknown("Its server does not say what the tool can change.");
+  if (readOnlyHint) return { risk: "read_only", text: say("risks.toolReads") };
+  if (destructiveHint) return { risk: "destructive", text: say("risks.toolDestroys") };
+  if (destructiveHint === false) return { risk: "changing", text: say("risks.toolChanges") };
+  return unknown(say("risks.toolUntold"));
 }
 
 function findQueries(value: unknown, key: string, isDatabase: boolean): string[] {

@@ -1,5 +1,7 @@
 import { posix } from "node:path";
 import type { Command, Redirect, SyntaxNode } from "unbash";
+import type { Text } from "../../../../protocol/phrases/fill.ts";
+import { say } from "../../../../protocol/phrases/say.ts";
 import { type Finding, quote, unknown } from "./assessment.ts";
 import { type Options, programName, readOptions } from "./options.ts";
 
@@ -18,8 +20,8 @@ const PLAIN_NODES = new Set([
 const EVALUATING_NODES = new Set(["ArithmeticExpansion", "ArithmeticCommand", "ArithmeticFor", "Slice", "Transform"]);
 const NO_FILE = /^\/dev\/(?:null|stdout|stderr)$/;
 const DISK = /^\/dev\/(?:sd|hd|vd|xvd|nvme|mmcblk|r?disk|mapper)/;
-const TOO_DEEP = unknown("It is nested too deeply to follow.");
-const TOO_LONG = unknown("It is too long to follow.");
+const TOO_DEEP = unknown(say("risks.tooDeep"));
+const TOO_LONG = unknown(say("risks.tooLong"));
 
 /** Programs that run the command that follows them. */
 export const WRAPPERS: Wrapper[] = [
@@ -48,14 +50,14 @@ export const WRAPPERS: Wrapper[] = [
     names: "sudo doas",
     flags: "-E -H -n -S -k -i -s",
     valued: "-u -g -D -p --user --group",
-    doubt: "runs a command with another user's rights",
+    doubt: say("risks.otherUser"),
     examples: ["sudo", "sudo -n -u root"],
   },
   {
     names: "npx bunx uvx",
     flags: "-y --yes --no-install",
     valued: "-p --package --from",
-    doubt: "runs a package's code",
+    doubt: say("risks.runsPackage"),
     examples: ["npx -y"],
   },
 ];
@@ -140,7 +142,7 @@ class Reader {
 
   #visit(node: SyntaxNode, depth: number, piped?: Word): void {
     if (!PLAIN_NODES.has(node.type)) this.#note(judgeSyntax(node));
-    if (node.type === "Script" && node.errors?.length) this.#note(unknown("It is not valid shell syntax."));
+    if (node.type === "Script" && node.errors?.length) this.#note(unknown(say("risks.badSyntax")));
     if (node.type === "Word" && node.text.startsWith("~")) this.#note();
     if (node.type === "Redirect" && !isHarmless(node)) this.#note(judgeRedirect(node));
     if (node.type === "Redirect" && node.target && node.operator !== "<" && !isHarmless(node))
@@ -168,7 +170,7 @@ class Reader {
     }
 
     for (const inner of commands) this.#add(inner, depth + 1);
-    if (script && !script.fixed) this.#note(unknown("It runs shell code that is put together only when it runs."));
+    if (script && !script.fixed) this.#note(unknown(say("risks.builtAtRunTime")));
     if (script) this.read(script.value, depth + 1);
   }
 
@@ -211,13 +213,13 @@ class Reader {
 function judgeSyntax(node: SyntaxNode): Finding | undefined {
   if (node.type === "Assignment") return judgeAssignment(node.name);
   if (node.type === "For" || node.type === "Select") return judgeAssignment(node.name.value);
-  if (node.type === "Function") return unknown(`It defines the function ${quote(node.name.value)}.`);
+  if (node.type === "Function") return unknown(say("risks.definesFunction", { name: quote(node.name.value) }));
 
   const evaluates =
     EVALUATING_NODES.has(node.type) ||
     (node.type === "ParameterExpansion" && (node.prefix === "!" || node.index !== undefined)) ||
     ((node.type === "TestBinary" || node.type === "TestUnary") && /^-(?:eq|ne|lt|le|gt|ge|v)$/.test(node.operator));
-  return evaluates ? unknown("It has the shell evaluate a value, which can run commands.") : undefined;
+  return evaluates ? unknown(say("risks.evaluates")) : undefined;
 }
 
 function isHarmless({ operator, target }: Redirect): boolean {
@@ -227,10 +229,13 @@ function isHarmless({ operator, target }: Redirect): boolean {
 
 function judgeRedirect({ operator, target }: Redirect): Finding | undefined {
   const path = posix.normalize(target?.value ?? "");
-  if (/^\/dev\/(?:tcp|udp)\//.test(path)) return unknown(`It opens a network connection, ${quote(path)}.`);
+  if (/^\/dev\/(?:tcp|udp)\//.test(path)) return unknown(say("risks.connects", { path: quote(path) }));
   if (operator === "<") return undefined;
-  if (DISK.test(path)) return { risk: "destructive", text: `It writes over the disk ${quote(path)}.` };
-  return { risk: "changing", text: `It ${operator.endsWith(">>") ? "appends to" : "writes"} ${quote(path)}.` };
+  if (DISK.test(path)) return { risk: "destructive", text: say("risks.overwritesDisk", { path: quote(path) }) };
+  return {
+    risk: "changing",
+    text: say(operator.endsWith(">>") ? "risks.appends" : "risks.writes", { path: quote(path) }),
+  };
 }
 
 interface Wrapper extends Options {
@@ -242,7 +247,7 @@ interface Wrapper extends Options {
   /** Whether it adds arguments that it reads when it runs. */
   feeds?: boolean;
   /** Why even a harmless command is in doubt behind it. */
-  doubt?: string;
+  doubt?: Text;
   /** Each ends where a command can follow. */
   examples: string[];
 }
@@ -258,7 +263,7 @@ interface Unwrapped {
 
 function judgeAssignment(name: string): Finding | undefined {
   if (HARMLESS_VARIABLE.test(name)) return undefined;
-  return unknown(`It sets ${quote(name)}, which may change what programs do.`);
+  return unknown(say("risks.setsEnvironment", { name: quote(name) }));
 }
 
 /** What a command has other programs run. */
@@ -273,7 +278,7 @@ function unwrap({ words, input, outer = words }: SimpleCommand): Unwrapped {
 
   const { operands, strange, values } = readOptions(args, wrapper, "operand");
   const findings = judgeOptions(name, strange);
-  const wraps = wrapper.doubt ? [unknown(`${quote(name)} ${wrapper.doubt}.`)] : [];
+  const wraps = wrapper.doubt ? [unknown(say("risks.does", { subject: quote(name), does: wrapper.doubt }))] : [];
 
   const start = operands.findIndex(({ value }, place) => place >= (wrapper.skips ?? 0) && !/^\w+=/.test(value));
   const inner = start < 0 ? [] : operands.slice(start);
@@ -292,11 +297,11 @@ function unwrap({ words, input, outer = words }: SimpleCommand): Unwrapped {
 }
 
 export function judgeOptions(name: string, strange: string[]): Finding[] {
-  return strange.map((option) => unknown(`Belay does not know the option ${quote(option)} of ${quote(name)}.`));
+  return strange.map((option) => unknown(say("risks.unknownOption", { option: quote(option), name: quote(name) })));
 }
 
 export function lateArguments(name: string): Finding {
-  return unknown(`What ${quote(name)} does depends on arguments that are known only when it runs.`);
+  return unknown(say("risks.argumentsUnknown", { name: quote(name) }));
 }
 
 function unwrapShell(name: string, args: Word[], input: Word | undefined): Unwrapped {

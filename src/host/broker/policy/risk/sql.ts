@@ -1,3 +1,4 @@
+import { say } from "../../../../protocol/phrases/say.ts";
 import { changes, destroys, doubts, type Finding, holds, quote, type Row, reads, unknown } from "./assessment.ts";
 
 const MAX_CHARACTERS = 200_000;
@@ -15,27 +16,29 @@ const READS = /^(?:SELECT|VALUES|SHOW.*|EXPLAIN|DESCRIBE|DESC|WITH)$/;
  * the statement in upper case, without its strings and comments.
  */
 export const STATEMENTS: Row<RegExp>[] = [
-  destroys(/^DROP/, "drops part of the database, with its data", ["DROP TABLE t", "drop role r"]),
-  destroys(/^TRUNCATE$/, "empties a table", ["TRUNCATE t"]),
-  destroys(/^DELETE$/, "deletes every row of a table", ["DELETE FROM t"], { lacks: /\bWHERE\b/ }),
-  destroys(/^(?:DELETE|MERGE)$/, "deletes rows", ["DELETE FROM t WHERE a = 1"], { any: /\bDELETE\b/ }),
+  destroys(/^DROP/, say("risks.dropsData"), ["DROP TABLE t", "drop role r"]),
+  destroys(/^TRUNCATE$/, say("risks.truncates"), ["TRUNCATE t"]),
+  destroys(/^DELETE$/, say("risks.deletesAllRows"), ["DELETE FROM t"], { lacks: /\bWHERE\b/ }),
+  destroys(/^(?:DELETE|MERGE)$/, say("risks.deletesRows"), ["DELETE FROM t WHERE a = 1"], { any: /\bDELETE\b/ }),
   destroys(
     /^UPDATE$/,
-    "overwrites every row of a table",
+    say("risks.updatesAllRows"),
     ["UPDATE t SET a = 'where'", "UPDATE t SET a = (SELECT b FROM u WHERE c)"],
     { lacks: /\bWHERE\b/ },
   ),
-  destroys(/^ALTER/, "drops part of a table", ["ALTER TABLE t DROP COLUMN a"], { any: /\b(?:DROP|TRUNCATE)\b/ }),
-  destroys(/^CREATE/, "replaces a table", ["CREATE OR REPLACE TABLE t (a int)"], { any: /\bREPLACE\s+TABLE\b/ }),
+  destroys(/^ALTER/, say("risks.dropsColumn"), ["ALTER TABLE t DROP COLUMN a"], { any: /\b(?:DROP|TRUNCATE)\b/ }),
+  destroys(/^CREATE/, say("risks.replacesTable"), ["CREATE OR REPLACE TABLE t (a int)"], {
+    any: /\bREPLACE\s+TABLE\b/,
+  }),
   doubts(
     /^(?!CREATE|ALTER|GRANT|REVOKE)/,
-    "holds another statement, which may delete data",
+    say("risks.holdsStatement"),
     ["WITH d AS (DELETE FROM t RETURNING *) SELECT * FROM d", "EXPLAIN ANALYZE DELETE FROM t"],
     { any: /.\b(?:DELETE|TRUNCATE|DROP)\b/s },
   ),
   doubts(
     READS,
-    "looks like a read, but may also write",
+    say("risks.mayWrite"),
     ["WITH u AS (UPDATE t SET a = 1 RETURNING a) SELECT 1", "EXPLAIN ANALYZE SELECT 1"],
     { any: /\b(?:INSERT|UPDATE|MERGE|INTO|ALTER|EXEC|EXECUTE|CALL|GRANT|ANALY[SZ]E)\b/ },
   ),
@@ -44,12 +47,12 @@ export const STATEMENTS: Row<RegExp>[] = [
   reads(/^PRAGMA$/, ["PRAGMA table_info(t)"], {
     any: /^PRAGMA\s+(?:TABLE_X?INFO|TABLE_LIST|INDEX_LIST|INDEX_INFO|FOREIGN_KEY_LIST|INTEGRITY_CHECK)\b/,
   }),
-  changes(/^(?:INSERT|UPDATE|MERGE|REPLACE|SELECT_INTO)$/, "adds or changes rows", [
+  changes(/^(?:INSERT|UPDATE|MERGE|REPLACE|SELECT_INTO)$/, say("risks.changesRows"), [
     "INSERT INTO t VALUES (1)",
     "UPDATE t SET a = 1 WHERE b = 2",
   ]),
-  changes(/^(?:CREATE|ALTER)/, "changes the database's structure", ["CREATE TABLE t (a int)"]),
-  changes(/^(?:GRANT|REVOKE)$/, "changes who has access", ["GRANT DELETE ON t TO r"]),
+  changes(/^(?:CREATE|ALTER)/, say("risks.changesSchema"), ["CREATE TABLE t (a int)"]),
+  changes(/^(?:GRANT|REVOKE)$/, say("risks.changesAccess"), ["GRANT DELETE ON t TO r"]),
 ];
 
 /** The words that may stand before a bracket in a read. Any other is a function that could change something. */
@@ -72,7 +75,7 @@ const HARMLESS_CLIENT_COMMAND =
 type Identify = typeof import("sql-query-identifier").identify;
 
 export async function judgeSql(query: string): Promise<Finding[]> {
-  if (query.length > MAX_CHARACTERS) return [unknown("The query is too long to judge.")];
+  if (query.length > MAX_CHARACTERS) return [unknown(say("risks.queryTooLong"))];
 
   // In a bundle, a CommonJS module has only its default export.
   const { identify } = (await import("sql-query-identifier")).default;
@@ -86,12 +89,12 @@ export async function judgeSql(query: string): Promise<Finding[]> {
     })
     .replace(/^[ \t\uFEFF]*(\\|\.(?=[a-z]))[^;\n]*/gim, (text) => {
       const line = text.trim();
-      if (!HARMLESS_CLIENT_COMMAND.test(line)) findings.push(unknown(`Belay cannot tell what ${quote(line)} does.`));
+      if (!HARMLESS_CLIENT_COMMAND.test(line)) findings.push(unknown(say("risks.unknownLine", { line: quote(line) })));
       return ";";
     });
 
   if (disputed || DISPUTED_SYNTAX.test(bare)) {
-    findings.push(unknown("The query has quotes or comments that databases read in different ways."));
+    findings.push(unknown(say("risks.ambiguousQuery")));
   }
   const statements = bare.split(";").map((statement) => statement.trim().toUpperCase());
   return [...findings, ...statements.filter(Boolean).map((statement) => judgeStatement(statement, identify))];
@@ -102,14 +105,14 @@ function judgeStatement(statement: string, identify: Identify): Finding {
   const row = STATEMENTS.find(
     (row) => row.subject.test(type) && holds(row, [statement]) && !row.lacks?.test(outsideBrackets(statement)),
   );
-  if (!row) return unknown(`Belay cannot tell what the query ${quote(statement, 30)} does.`);
+  if (!row) return unknown(say("risks.unknownQuery", { statement: quote(statement, 30) }));
 
   if (row.risk === "read_only") {
     const calls = [...statement.matchAll(/(?<![\p{L}\w$])([\p{L}\w$]+|\?)\s*\(/gu)].map(([, name = ""]) => name);
     const stranger = calls.find((name) => !HARMLESS_CALLS.has(name));
-    if (stranger) return unknown(`The query calls ${quote(stranger.toLowerCase())}, which may change something.`);
+    if (stranger) return unknown(say("risks.callsFunction", { name: quote(stranger.toLowerCase()) }));
   }
-  return { risk: row.risk, text: `The query ${row.does}.` };
+  return { risk: row.risk, text: say("risks.query", { does: row.does }) };
 }
 
 function typeOf(statement: string, identify: Identify): string {

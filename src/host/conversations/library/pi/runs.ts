@@ -2,6 +2,8 @@ import type { RunOutcome } from "../../../../protocol/conversations.ts";
 import type { Entry } from "../../../../protocol/entries.ts";
 import { type MessageId, newId } from "../../../../protocol/ids.ts";
 import type { MessageBody, ToolCall } from "../../../../protocol/messages.ts";
+import type { Text } from "../../../../protocol/phrases/fill.ts";
+import { say, worded } from "../../../../protocol/phrases/say.ts";
 import { newEntryId, SUMMARISED } from "../../../agents/builtin/history.ts";
 import type { CallRequest } from "../../../broker/broker.ts";
 import { oneLine } from "../../../store/search.ts";
@@ -25,7 +27,7 @@ type History = Pick<Copy, "runs" | "entries" | "point">;
  * Cuts Pi's tree of entries into runs. One begins with each message of the person's, and after each entry from which
  * the session went on in several ways, since a conversation can branch only where a run ends.
  */
-export function toRuns(nodes: SessionNode[], notices: string[], keepImage: KeepImage): History {
+export function toRuns(nodes: SessionNode[], notices: Text[], keepImage: KeepImage): History {
   const point = { lastMessageId: null, turn: 0, lastOutcome: null, agentPosition: null };
   const start: Cursor = { ...point, open: [], at: Date.now() };
   const history: History = { runs: [], entries: [], point };
@@ -173,8 +175,8 @@ function settle(call: ToolCall, result: Content, isError = false): void {
   call.state = isError ? "failed" : "completed";
 }
 
-function notice(level: "info" | "warning" | "error", content: string, summary?: string): Shown {
-  return shown("center", { type: "notice", content: { level, content, summary } });
+function notice(level: "info" | "warning" | "error", content: Text, summary?: string): Shown {
+  return shown("center", { type: "notice", content: worded({ level, content, summary }) });
 }
 
 function showReply(reply: Extract<SessionMessage, { role: "assistant" }>): Shown[] {
@@ -197,7 +199,7 @@ function showReply(reply: Extract<SessionMessage, { role: "assistant" }>): Shown
 
   const msgId = crypto.randomUUID();
   const parts = bodies.map((body): Shown => ({ ...shown("left", body), msgId, status, route, model }));
-  return status === "error" ? [...parts, notice("error", errorMessage ?? "The reply failed.")] : parts;
+  return status === "error" ? [...parts, notice("error", errorMessage ?? say("conversations.replyFailed"))] : parts;
 }
 
 function openCall({ id, name, args }: CallRequest): ToolCall {

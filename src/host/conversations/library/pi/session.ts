@@ -4,6 +4,8 @@ import { type BelayError, usageError } from "../../../../protocol/failure.ts";
 import { parseJson } from "../../../../protocol/json.ts";
 import { MAX_IMPORT_BYTES, MAX_IMPORT_ENTRIES } from "../../../../protocol/library.ts";
 import { isNestedTooDeeply, MAX_ENTRY_NESTING } from "../../../../protocol/nesting.ts";
+import type { Text } from "../../../../protocol/phrases/fill.ts";
+import { say } from "../../../../protocol/phrases/say.ts";
 
 export const SESSION_VERSION = 3;
 
@@ -15,19 +17,19 @@ const Header = z.object({
 
 const NamedEntry = Entry.extend({ id: z.string().min(1) });
 
-const Text = z.object({ type: z.literal("text"), text: z.string() });
+const TextBlock = z.object({ type: z.literal("text"), text: z.string() });
 const Image = z.object({ type: z.literal("image"), data: z.string(), mimeType: z.string() });
 const Thinking = z.object({ type: z.literal("thinking"), thinking: z.string() });
 const Call = z.object({ type: z.literal("toolCall"), id: z.string(), name: z.string(), arguments: z.unknown() });
 
-const Content = z.union([z.string(), z.array(z.discriminatedUnion("type", [Text, Image]))]);
+const Content = z.union([z.string(), z.array(z.discriminatedUnion("type", [TextBlock, Image]))]);
 export type Content = z.infer<typeof Content>;
 
 const SessionMessage = z.discriminatedUnion("role", [
   z.object({ role: z.literal("user"), content: Content }),
   z.object({
     role: z.literal("assistant"),
-    content: z.array(z.discriminatedUnion("type", [Text, Thinking, Call])),
+    content: z.array(z.discriminatedUnion("type", [TextBlock, Thinking, Call])),
     provider: z.string(),
     model: z.string(),
     usage: z.object({}),
@@ -78,12 +80,12 @@ export interface Session {
   cwd?: string;
   /** In the file's order, so the last is the one that Pi would go on from. */
   nodes: SessionNode[];
-  notices: string[];
+  notices: Text[];
 }
 
 export function checkSessionSize(bytes: number): void {
   if (bytes > MAX_IMPORT_BYTES)
-    throw usageError("TOO_LARGE", `The file is larger than ${MAX_IMPORT_BYTES / 2 ** 20} MiB.`);
+    throw usageError("TOO_LARGE", say("conversations.fileTooLarge", { limit: MAX_IMPORT_BYTES / 2 ** 20 }));
 }
 
 /** Only the last line may be broken, as a crash leaves it. */
@@ -93,13 +95,12 @@ export function readSession(content: string): Session {
 
   const { cwd } = readHeader(first?.text);
   const nodes = new Map<string, SessionNode>();
-  const notices: string[] = [];
+  const notices: Text[] = [];
   for (const line of lines) {
     const value = parseJson(line.text ?? "");
     if (value !== undefined) addNode(nodes, value, line.number);
-    else if (line === lines.at(-1))
-      notices.push(`The file's last line (${line.number}) was cut short, and is left out.`);
-    else throw damaged(line.number, "it is not JSON");
+    else if (line === lines.at(-1)) notices.push(say("conversations.lastLineCut", { line: line.number }));
+    else throw damaged(line.number, say("conversations.notJson"));
   }
   return { cwd, nodes: [...nodes.values()], notices };
 }
@@ -112,7 +113,10 @@ function readLines(content: string): { text: string; number: number }[] {
 
   for (const { 0: text, index } of content.matchAll(/\S[^\r\n]*/g)) {
     if (lines.length > MAX_IMPORT_ENTRIES) {
-      throw usageError("TOO_LARGE", `The file has more than ${MAX_IMPORT_ENTRIES.toLocaleString("en")} entries.`);
+      throw usageError(
+        "TOO_LARGE",
+        say("conversations.tooManyEntries", { limit: MAX_IMPORT_ENTRIES.toLocaleString("en") }),
+      );
     }
     for (; position < index; position++) {
       if (content[position] === "\n" || (content[position] === "\r" && content[position + 1] !== "\n")) number++;
@@ -124,35 +128,31 @@ function readLines(content: string): { text: string; number: number }[] {
 }
 
 function readHeader(text: string | undefined): z.infer<typeof Header> {
-  if (text === undefined) throw usageError("BAD_SESSION", "The file is empty.");
+  if (text === undefined) throw usageError("BAD_SESSION", say("conversations.emptyFile"));
 
   const { data: header } = Header.safeParse(parseJson(text ?? ""));
-  if (!header)
-    throw usageError(
-      "BAD_SESSION",
-      'This is no session of Pi\'s: its first line is not a JSON object of type "session".',
-    );
+  if (!header) throw usageError("BAD_SESSION", say("conversations.notASession"));
   if (header.version === SESSION_VERSION) return header;
 
-  const hint = header.version < SESSION_VERSION ? "Open it once in Pi, which upgrades it." : "Update Belay.";
+  const hint = header.version < SESSION_VERSION ? say("conversations.openInPi") : say("conversations.update");
   throw usageError(
     "BAD_SESSION",
-    `The session is of version ${header.version}, and Belay reads version ${SESSION_VERSION}.`,
+    say("conversations.sessionVersion", { version: header.version, known: SESSION_VERSION }),
     hint,
   );
 }
 
 function addNode(nodes: Map<string, SessionNode>, value: unknown, line: number): void {
   if (isNestedTooDeeply(value, MAX_ENTRY_NESTING)) {
-    throw usageError("TOO_LARGE", `Line ${line} of the file is nested more than ${MAX_ENTRY_NESTING} levels deep.`);
+    throw usageError("TOO_LARGE", say("conversations.lineTooDeep", { line, limit: MAX_ENTRY_NESTING }));
   }
 
   const entry = parse(NamedEntry, value, line);
-  if (entry.type === "session") throw damaged(line, "a second session begins there");
-  if (nodes.has(entry.id)) throw damaged(line, "an earlier line has the same id");
+  if (entry.type === "session") throw damaged(line, say("conversations.secondSession"));
+  if (nodes.has(entry.id)) throw damaged(line, say("conversations.sameId"));
 
   const parent = entry.parentId === null ? undefined : nodes.get(entry.parentId);
-  if (entry.parentId !== null && !parent) throw damaged(line, "the entry that it follows is missing");
+  if (entry.parentId !== null && !parent) throw damaged(line, say("conversations.parentMissing"));
 
   // A message whose type is misspelt must not pass for an entry of some later kind, and vanish.
   const parsed = KNOWN_TYPES.has(entry.type) || "message" in entry ? parse(ParsedEntry, value, line) : undefined;
@@ -166,9 +166,13 @@ function parse<Value>(schema: z.ZodType<Value>, value: unknown, line: number): V
   if (result.success) return result.data;
 
   const path = result.error.issues[0]?.path.join(".");
-  throw damaged(line, path ? `its "${path}" is missing or wrong` : "it is not a JSON object");
+  throw damaged(line, path ? say("conversations.badField", { path }) : say("conversations.notAnObject"));
 }
 
-function damaged(line: number, cause: string): BelayError {
-  return usageError("BAD_SESSION", `Line ${line} of the file is damaged: ${cause}.`, "Nothing was imported.");
+function damaged(line: number, cause: Text): BelayError {
+  return usageError(
+    "BAD_SESSION",
+    say("conversations.lineDamaged", { line, cause }),
+    say("conversations.nothingImported"),
+  );
 }

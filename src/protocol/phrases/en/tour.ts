@@ -1,0 +1,20 @@
+export const tour = {
+  name: "Tour: the missing port",
+  task: "The orders service will not start. Find out why, fix it, and run the check.",
+  log: "**This tour is scripted.** I'll mend a copy of a sample project whose service does not start.\n\nIn the Default mode I ask before every step, even a read. Choose **Always allow** on the first card, and I'll ask only before I change or run something.\n\nI'll start with the error log.",
+  logFailed: "I did not get the error from the log, so I have changed nothing.",
+  search: "The log says that the setting `port` is missing. Let me see where the project mentions it.",
+  searchFailed: "I did not find out which port the service should use, so I have changed nothing.",
+  config: "The README says that the service belongs on port 8080. Now for `{file}`, where that should be set.",
+  configFailed: "I did not see the settings that this script was written for, so I have changed nothing.",
+  edit: "There is a `host` but no `port`. One line will fix that.",
+  editFailed: "The edit did not go through, so I cannot call the service fixed.",
+  check: "The port is set. Now I'll run the project's check, to see whether that was all.",
+  checkFailed: "I added the port to `{file}`, but I have no passing check, so the fix is not confirmed.",
+  next: "To work on your own folders, add a provider in Settings: paste a key, or give the address of a local server such as Ollama. Or start Belay with a key such as `ANTHROPIC_API_KEY` or `OPENAI_API_KEY` set.",
+  summary:
+    "Fixed, and the check passes.\n\n- **Cause:** `{file}` had no `port`, so the service stopped at start-up.\n- **Change:** I added `port = 8080`, the value that the README gives.\n- **Proof:** `sh check.sh` now ends with OK.\n\n**Review** shows what this turn changed, and **Rewind** takes it back.\n\nThat is the end of the scripted tour. {next}",
+  onlyAScript: "I am only the tour's script, and cannot answer that. {next}",
+  again: "That step was interrupted, so I'll ask for it again.",
+  givenUp: "{why} This is what came back:\n\n{result}\n\nThe scripted tour ends here. {next}",
+} as const;

@@ -1,0 +1,22 @@
+export const trust = {
+  linksOut: "is a link that leads out of the workspace",
+  leadsToSecrets: "leads to Belay's home or a place for credentials",
+  notRegular: "is not a regular file",
+  tooLarge: "is larger than {limit} MB",
+  moved: "moved while it was being read",
+  notOpened: "cannot be opened ({code})",
+  unusable: "{name} cannot be used: {cause}.",
+  serverCode: "The code of the MCP server {name}",
+  cannotStart: "It cannot start. {cause}",
+  tooManyEntries: "it has over {limit} files and folders",
+  tooManyBytes: "it is larger than {limit} MB",
+  loadsTooMany: "it loads over {limit} files",
+  restsOnTooMany: "it rests on over {limit} files",
+  changedMeanwhile: "{folder} has changed since it was shown, so it was not trusted.",
+  lookAgain: "Look at it again.",
+  review: "To review them: belay trust {folder}",
+  notTrusted: "This folder is not trusted, so its own skills, extensions, MCP servers and settings are not loaded.",
+  lapsed:
+    "This folder has changed since you trusted it ({changed}), so its own skills, extensions and MCP servers are not loaded.",
+  ignored: "A workspace can only add deny rules and MCP servers. Ignored in .belay/config.json: {ignored}.",
+} as const;
