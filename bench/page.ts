@@ -1,10 +1,10 @@
 // Measures the built page in Chromium: npm run bench -- page
 import { setTimeout as delay } from "node:timers/promises";
-import type { Page } from "playwright-core";
 import { openHome } from "../src/host/base/home.ts";
 import { startApp } from "../src/testkit/app.ts";
 import { launchChromium } from "../src/testkit/browser.ts";
 import { gate, reply, say } from "../src/testkit/model-server/script.ts";
+import { FIRST_PAGE_LIMIT_KB, markReady, weighScripts } from "../src/testkit/page-weight.ts";
 import { describeMachine } from "./figures.ts";
 import { seedHome } from "./seed.ts";
 
@@ -22,35 +22,6 @@ function report(name: string, value: number, unit: string, target?: number): voi
   const verdict = target ? `  target under ${target}: ${value < target ? "met" : "MISSED"}` : "";
   console.log(`${name.padEnd(52)}${value.toFixed(0).padStart(5)} ${unit}${verdict}`);
   if (target && !(value < target)) process.exitCode = 1;
-}
-
-/** Runs in the page. Marks the moment at which the home page has its message field. */
-function markReady(): void {
-  const observer = new MutationObserver(() => {
-    if (!document.querySelector("textarea")) return;
-    performance.mark("ready");
-    observer.disconnect();
-  });
-  observer.observe(document, { childList: true, subtree: true });
-}
-
-/** In kB as the server compressed them: the scripts asked for before the home page was there, and after. */
-async function weighScripts(page: Page, url: string): Promise<{ needed: number; ahead: number }> {
-  await page.addInitScript(markReady);
-  await page.goto(url, { waitUntil: "networkidle" });
-
-  return page.evaluate(() => {
-    const [ready] = performance.getEntriesByName("ready");
-    if (!ready) throw new Error("The home page did not appear.");
-
-    const weights = { needed: 0, ahead: 0 };
-    for (const { name, startTime, encodedBodySize } of performance.getEntriesByType(
-      "resource",
-    ) as PerformanceResourceTiming[]) {
-      if (name.endsWith(".js")) weights[startTime < ready.startTime ? "needed" : "ahead"] += encodedBodySize / 1000;
-    }
-    return weights;
-  });
 }
 
 /** Runs in the page. From a click on the link until a frame with the last message in view has been painted. */
@@ -87,9 +58,16 @@ await using browser = await launchChromium();
 const page = await browser.newPage({ viewport: { width: 1280, height: 800 } });
 console.log(`${describeMachine()}, Chromium ${browser.version()}`);
 
-const { needed, ahead } = await weighScripts(page, await app.serve());
-report("JavaScript of the first page, gzipped", needed, "kB", 300);
-report("Fetched ahead once it is shown, for other pages", ahead, "kB");
+const url = await app.serve();
+for (const locale of ["en", "zh-CN"]) {
+  await using fresh = await browser.newPage({ locale });
+  await fresh.addInitScript(markReady);
+  await fresh.goto(url, { waitUntil: "networkidle" });
+
+  const { needed, ahead } = await weighScripts(fresh);
+  report(`JavaScript of the first page in ${locale}, gzipped`, needed, "kB", FIRST_PAGE_LIMIT_KB);
+  report("Fetched ahead once it is shown, for other pages", ahead, "kB");
+}
 
 const openings: number[] = [];
 for (let round = 0; round < ROUNDS; round++) {

@@ -4,6 +4,7 @@ import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { say } from "../../src/testkit/model-server/script.ts";
+import { FIRST_PAGE_LIMIT_KB, markReady, weighScripts } from "../../src/testkit/page-weight.ts";
 import { button, card, composer, finished, pickFolder, see, send, storedConversation, transcript } from "./steps.ts";
 
 const openPage = shareBrowser();
@@ -22,6 +23,20 @@ test("the token leaves the address, and a missing or wrong one gets a page that 
   expect(page.url()).toBe(`${app.address.origin}/`);
   await page.reload();
   expect(await composer(page).inputValue()).toBe("A draft");
+});
+
+test("the first page's scripts stay under their limit, in each language", async () => {
+  await using app = await startApp();
+  const url = await app.serve();
+
+  for (const locale of ["en", "zh-CN"]) {
+    await using page = await openPage(url, { locale, prepare: (blank) => blank.addInitScript(markReady) });
+    await page.locator(`html[lang=${locale}] textarea`).waitFor();
+
+    const { needed } = await weighScripts(page);
+    expect(needed, locale).toBeGreaterThan(0);
+    expect(needed, locale).toBeLessThan(FIRST_PAGE_LIMIT_KB);
+  }
 });
 
 test("the tour is labelled as scripted, and really mends its copy of the sample", async () => {
