@@ -1,11 +1,11 @@
-import { ArrowLeft, CalendarClock, ChartColumn, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
+import { ArrowLeft, CalendarClock, ChartColumn, Inbox, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { needsAnswer, useInbox } from "../away/inbox/state.ts";
 import { Logo } from "../controls/placeholders.tsx";
 import { useDrawer } from "../state/navigation.ts";
 import { useArchiveView, useListLook } from "../state/sidebar.ts";
 import { t } from "../text/translate.ts";
-import { InboxLink } from "./inbox-link.tsx";
 import { CommandMenu } from "./list/command-menu.tsx";
 import { ConversationList, ENTRY } from "./list/conversation-list.tsx";
 import { listCommands } from "./palette/commands.ts";
@@ -70,5 +70,20 @@ export function Sidebar(): ReactNode {
         </Link>
       </div>
     </nav>
+  );
+}
+
+function InboxLink({ onClick }: { onClick(): void }): ReactNode {
+  const { value: items = [] } = useInbox();
+  const tone = items.some(needsAnswer) ? "bg-warning-soft text-warning" : "bg-hover text-muted";
+
+  return (
+    <Link href="/inbox" onClick={onClick} className={`${ENTRY} text-muted`}>
+      <Inbox />
+      {t("inbox.title")}
+      {items.length > 0 && (
+        <span className={`ml-auto rounded-full px-2 font-medium text-xs tabular-nums ${tone}`}>{items.length}</span>
+      )}
+    </Link>
   );
 }

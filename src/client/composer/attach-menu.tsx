@@ -2,6 +2,7 @@ import { Menu } from "@base-ui/react/menu";
 import { AtSign, FolderPlus, Paperclip, Plus, SquareSlash, SquareTerminal } from "lucide-react";
 import { type ChangeEvent, memo, type ReactNode, type RefObject, useRef, useState } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
+import { MenuPopup } from "../controls/menu-popup.tsx";
 import { Modal } from "../controls/modal.tsx";
 import { useHost } from "../state/host.ts";
 import { changeUnsent, readUnsent } from "../state/unsent.ts";
@@ -44,28 +45,24 @@ export const AttachMenu = memo(function AttachMenu({ place, empty, field }: Atta
         <Menu.Trigger render={<IconButton label={t("composer.attach.label")} />}>
           <Plus />
         </Menu.Trigger>
-        <Menu.Portal>
-          <Menu.Positioner align="start" sideOffset={6}>
-            <Menu.Popup finalFocus={browsing ? false : field} className="popup p-1">
-              <Item icon={<Paperclip />} hint={t("composer.attach.filesHint")} onClick={() => chooser.current?.click()}>
-                {t("composer.attach.files")}
-              </Item>
-              <Item icon={<FolderPlus />} hint={t("composer.attach.folderHint")} onClick={() => setBrowsing(true)}>
-                {t("composer.attach.folder")}
-              </Item>
-              <Menu.Separator className="my-1 border-t" />
-              <Item icon={<AtSign />} onClick={() => type("@")}>
-                {t("composer.attach.mention")}
-              </Item>
-              <Item icon={<SquareSlash />} disabled={!empty} onClick={() => type("/")}>
-                {t("composer.attach.commands")}
-              </Item>
-              <Item icon={<SquareTerminal />} disabled={!empty} onClick={() => type("!")}>
-                {t("composer.attach.shell")}
-              </Item>
-            </Menu.Popup>
-          </Menu.Positioner>
-        </Menu.Portal>
+        <MenuPopup finalFocus={browsing ? false : field}>
+          <Item icon={<Paperclip />} hint={t("composer.attach.filesHint")} onClick={() => chooser.current?.click()}>
+            {t("composer.attach.files")}
+          </Item>
+          <Item icon={<FolderPlus />} hint={t("composer.attach.folderHint")} onClick={() => setBrowsing(true)}>
+            {t("composer.attach.folder")}
+          </Item>
+          <Menu.Separator className="my-1 border-t" />
+          <Item icon={<AtSign />} onClick={() => type("@")}>
+            {t("composer.attach.mention")}
+          </Item>
+          <Item icon={<SquareSlash />} disabled={!empty} onClick={() => type("/")}>
+            {t("composer.attach.commands")}
+          </Item>
+          <Item icon={<SquareTerminal />} disabled={!empty} onClick={() => type("!")}>
+            {t("composer.attach.shell")}
+          </Item>
+        </MenuPopup>
       </Menu.Root>
 
       {browsing && (

@@ -1,17 +1,17 @@
 import { Menu } from "@base-ui/react/menu";
-import { Brain, Check } from "lucide-react";
+import { Brain, Check, Globe, GlobeLock } from "lucide-react";
 import { memo, type ReactNode } from "react";
 import type { AgentInfo } from "../../protocol/api.ts";
 import type { ConversationChange, ThinkingLevel } from "../../protocol/conversations.ts";
 import type { RouteInfo } from "../../protocol/models.ts";
 import type { Mode } from "../../protocol/permission.ts";
 import { Button } from "../controls/button.tsx";
+import { MenuPopup } from "../controls/menu-popup.tsx";
 import { t } from "../text/translate.ts";
+import { DraftIcon } from "../views/draft-marks.tsx";
 import { routesFor } from "./agents/offer.ts";
-import { DraftSwitch } from "./draft-switch.tsx";
 import { ModePicker } from "./mode-picker.tsx";
 import { findModel, ModelPicker } from "./model-picker.tsx";
-import { NetworkSwitch } from "./network-switch.tsx";
 
 const THINKING_LEVELS: ThinkingLevel[] = ["off", "minimal", "low", "medium", "high", "xhigh"];
 
@@ -52,11 +52,49 @@ export const ChoiceControls = memo(function ChoiceControls({ choices }: { choice
         />
       )}
       <ThinkingPicker choices={choices} />
-      <NetworkSwitch value={network} onChange={(network) => change({ network })} />
-      {onDraft && <DraftSwitch value={inDraft} onChange={onDraft} />}
+      <ChipSwitch
+        label={t("composer.network.label")}
+        title={t(network ? "composer.network.on" : "composer.network.off")}
+        value={network}
+        onChange={(network) => change({ network })}
+      >
+        {network ? <Globe /> : <GlobeLock />}
+        <span className="@max-2xl:hidden">{t(network ? "composer.network.label" : "composer.network.none")}</span>
+      </ChipSwitch>
+      {onDraft && (
+        <ChipSwitch label={t("drafts.name")} title={t("drafts.about")} value={inDraft} onChange={onDraft}>
+          <DraftIcon />
+          <span className="@max-md:hidden">{t("drafts.name")}</span>
+        </ChipSwitch>
+      )}
     </>
   );
 });
+
+interface SwitchProps {
+  label: string;
+  title: string;
+  value: boolean;
+  onChange(on: boolean): void;
+  children: ReactNode;
+}
+
+function ChipSwitch({ label, title, value, onChange, children }: SwitchProps): ReactNode {
+  return (
+    <Button
+      tone="quiet"
+      shape="chip"
+      role="switch"
+      aria-checked={value}
+      aria-label={label}
+      title={title}
+      className="shrink-0 aria-checked:bg-accent-soft aria-checked:text-accent"
+      onClick={() => onChange(!value)}
+    >
+      {children}
+    </Button>
+  );
+}
 
 function ThinkingPicker({ choices }: { choices: Choices }): ReactNode {
   const { thinking: value = "medium", change } = choices;
@@ -73,25 +111,21 @@ function ThinkingPicker({ choices }: { choices: Choices }): ReactNode {
         <Brain />
         <span className="@max-xl:hidden">{name}</span>
       </Menu.Trigger>
-      <Menu.Portal>
-        <Menu.Positioner align="start" sideOffset={6}>
-          <Menu.Popup className="popup w-44 p-1">
-            <Menu.RadioGroup value={value} onValueChange={(thinking: ThinkingLevel) => change({ thinking })}>
-              <Menu.GroupLabel className="px-2.5 pt-1.5 pb-1 font-medium text-faint text-xs">
-                {t("composer.thinking.label")}
-              </Menu.GroupLabel>
-              {levels.map((level) => (
-                <Menu.RadioItem key={level} value={level} closeOnClick className="option justify-between">
-                  {t(`composer.thinking.${level}`)}
-                  <Menu.RadioItemIndicator>
-                    <Check className="text-accent" />
-                  </Menu.RadioItemIndicator>
-                </Menu.RadioItem>
-              ))}
-            </Menu.RadioGroup>
-          </Menu.Popup>
-        </Menu.Positioner>
-      </Menu.Portal>
+      <MenuPopup className="w-44">
+        <Menu.RadioGroup value={value} onValueChange={(thinking: ThinkingLevel) => change({ thinking })}>
+          <Menu.GroupLabel className="px-2.5 pt-1.5 pb-1 font-medium text-faint text-xs">
+            {t("composer.thinking.label")}
+          </Menu.GroupLabel>
+          {levels.map((level) => (
+            <Menu.RadioItem key={level} value={level} closeOnClick className="option justify-between">
+              {t(`composer.thinking.${level}`)}
+              <Menu.RadioItemIndicator>
+                <Check className="text-accent" />
+              </Menu.RadioItemIndicator>
+            </Menu.RadioItem>
+          ))}
+        </Menu.RadioGroup>
+      </MenuPopup>
     </Menu.Root>
   );
 }

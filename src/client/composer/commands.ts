@@ -10,7 +10,7 @@ import { routesFor } from "./agents/offer.ts";
 import { type Choices, thinkingLevels } from "./choices.tsx";
 import { showModel } from "./route-names.ts";
 
-export interface CommandOption {
+interface CommandOption {
   value: string;
   description: string;
   run(): unknown;

@@ -8,6 +8,7 @@ import { protocol } from "../state/connection/protocol.ts";
 import { useFailure } from "../state/requests.ts";
 import { HOME, readUnsent, useUnsent, type Written } from "../state/unsent.ts";
 import { language, t } from "../text/translate.ts";
+import { useExtensionCommands, useMcpPrompts, usePickedFolder, useSkillCommands } from "./addon-commands.ts";
 import { AttachMenu } from "./attach-menu.tsx";
 import { Attachments, Refusals } from "./attachments.tsx";
 import { ChoiceControls, type Choices } from "./choices.tsx";
@@ -19,9 +20,6 @@ import { recoverUnsent, sendUnsent } from "./outbox.ts";
 import type { FindFiles } from "./suggestions.ts";
 import { TrustPrompt } from "./trust/trust-prompt.tsx";
 import { dismissRefusals, refuse, useUploading } from "./uploads.ts";
-import { useExtensionCommands } from "./use-commands.ts";
-import { useMcpPrompts } from "./use-prompts.ts";
-import { usePickedFolder, useSkillCommands } from "./use-skills.ts";
 
 /** By place: the last text that this window sent. */
 const lastSent = new Map<string, string>();

@@ -13,11 +13,11 @@ import { memo, type ReactNode, useEffect, useState } from "react";
 import type { Run, RunOutcome } from "../../protocol/conversations.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { questionsOn } from "../../protocol/questions.ts";
+import type { Usage } from "../../protocol/usage.ts";
 import { IconButton, Spinner } from "../controls/button.tsx";
 import { CopyButton } from "../controls/copy-button.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { showTrace } from "../observe/traces/address.ts";
-import { RunUsage } from "../observe/usage/run-usage.tsx";
 import { ChangesCard } from "../panel/changes/changes-card.tsx";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
@@ -27,6 +27,7 @@ import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
 import { useWords } from "../text/words.ts";
 import { ReceiptView } from "../views/receipt.tsx";
+import { describeUsage } from "../views/usage-figures.ts";
 import { RunActions } from "./branches/run-actions.tsx";
 import { RetryLine } from "./retries/retry-line.tsx";
 
@@ -148,4 +149,10 @@ function Elapsed({ since }: { since: number }): ReactNode {
       {now - since >= COUNT_FROM_MS && formatDuration(now - since)}
     </span>
   );
+}
+
+/** Follows a run's duration, in the line that closes it. */
+function RunUsage({ usage }: { usage: Usage }): ReactNode {
+  const text = describeUsage(usage);
+  return text && <span className="-ml-1 truncate tabular-nums">· {text}</span>;
 }

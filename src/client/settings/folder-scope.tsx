@@ -1,7 +1,7 @@
 import { type ReactNode, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
+import { usePickedFolder } from "../composer/addon-commands.ts";
 import { TrustPrompt } from "../composer/trust/trust-prompt.tsx";
-import { usePickedFolder } from "../composer/use-skills.ts";
 import { t } from "../text/translate.ts";
 import { FolderPicker } from "../views/folder-picker.tsx";
 

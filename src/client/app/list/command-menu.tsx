@@ -2,6 +2,7 @@ import { Menu } from "@base-ui/react/menu";
 import { Ellipsis } from "lucide-react";
 import type { ReactNode } from "react";
 import { IconButton } from "../../controls/button.tsx";
+import { MenuPopup } from "../../controls/menu-popup.tsx";
 import type { Command } from "./actions.ts";
 
 interface MenuProps {
@@ -16,18 +17,14 @@ export function CommandMenu({ label, className, commands }: MenuProps): ReactNod
       <Menu.Trigger render={<IconButton label={label} />} className={className}>
         <Ellipsis />
       </Menu.Trigger>
-      <Menu.Portal>
-        <Menu.Positioner align="start" sideOffset={4}>
-          <Menu.Popup className="popup min-w-44 p-1">
-            {commands.map(({ label, Icon, danger, run }) => (
-              <Menu.Item key={label} className={`option ${danger ? "text-danger" : ""}`} onClick={run}>
-                <Icon className={danger ? "" : "text-muted"} />
-                {label}
-              </Menu.Item>
-            ))}
-          </Menu.Popup>
-        </Menu.Positioner>
-      </Menu.Portal>
+      <MenuPopup className="min-w-44">
+        {commands.map(({ label, Icon, danger, run }) => (
+          <Menu.Item key={label} className={`option ${danger ? "text-danger" : ""}`} onClick={run}>
+            <Icon className={danger ? "" : "text-muted"} />
+            {label}
+          </Menu.Item>
+        ))}
+      </MenuPopup>
     </Menu.Root>
   );
 }

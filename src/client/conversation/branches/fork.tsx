@@ -5,6 +5,7 @@ import { navigate } from "wouter/use-browser-location";
 import type { ForkRequest } from "../../../protocol/library.ts";
 import type { Message } from "../../../protocol/messages.ts";
 import { IconButton } from "../../controls/button.tsx";
+import { MenuPopup } from "../../controls/menu-popup.tsx";
 import { call } from "../../state/connection/api.ts";
 import { conversationPath } from "../../state/navigation.ts";
 import type { Action } from "../../state/requests.ts";
@@ -30,20 +31,16 @@ export function ForkMenu({ message, action }: { message: Message; action: Action
       <Menu.Trigger disabled={action.busy} render={<IconButton label={t("conversation.fork.menu")} />}>
         <GitFork className="size-3.5" />
       </Menu.Trigger>
-      <Menu.Portal>
-        <Menu.Positioner align="end" sideOffset={4}>
-          <Menu.Popup className="popup p-1">
-            {PLACES.map((where) => (
-              <Menu.Item key={where} className="option" onClick={() => action.run(() => fork(message, where))}>
-                <span>
-                  {t(`conversation.fork.${where}`)}
-                  <span className="block text-faint text-xs">{t(`conversation.fork.${where}Hint`)}</span>
-                </span>
-              </Menu.Item>
-            ))}
-          </Menu.Popup>
-        </Menu.Positioner>
-      </Menu.Portal>
+      <MenuPopup align="end">
+        {PLACES.map((where) => (
+          <Menu.Item key={where} className="option" onClick={() => action.run(() => fork(message, where))}>
+            <span>
+              {t(`conversation.fork.${where}`)}
+              <span className="block text-faint text-xs">{t(`conversation.fork.${where}Hint`)}</span>
+            </span>
+          </Menu.Item>
+        ))}
+      </MenuPopup>
     </Menu.Root>
   );
 }

@@ -4,6 +4,7 @@ import { type ReactNode, useState } from "react";
 import type { Junction } from "../../../protocol/conversations.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { Button, IconButton } from "../../controls/button.tsx";
+import { MenuPopup } from "../../controls/menu-popup.tsx";
 import type { Action } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
@@ -44,27 +45,23 @@ export function Switcher({ conversationId, junction: { ways }, action }: Switche
         >
           {place.number} / {place.count}
         </Menu.Trigger>
-        <Menu.Portal>
-          <Menu.Positioner align="end" sideOffset={4}>
-            <Menu.Popup className="popup max-h-(--available-height) w-84 overflow-y-auto p-1">
-              {ways.map(({ messageId, active, text }, index) => (
-                <Menu.Item key={messageId} className="option" aria-current={active} onClick={() => go(index)}>
-                  <span className="w-4 text-center text-faint text-xs tabular-nums">{index + 1}</span>
-                  <span className="flex-1 truncate">{defuse(text)}</span>
-                  {active && <Check className="text-accent" />}
-                </Menu.Item>
-              ))}
-              <Menu.Separator className="my-1 border-t" />
-              <Menu.CheckboxItem className="option items-start" checked={summarise} onCheckedChange={setSummarise}>
-                {summarise ? <SquareCheck className="mt-0.5 text-accent" /> : <Square className="mt-0.5 text-faint" />}
-                <span>
-                  {t("conversation.branch.summarise")}
-                  <span className="block text-faint text-xs">{t("conversation.branch.hint")}</span>
-                </span>
-              </Menu.CheckboxItem>
-            </Menu.Popup>
-          </Menu.Positioner>
-        </Menu.Portal>
+        <MenuPopup align="end" className="w-84">
+          {ways.map(({ messageId, active, text }, index) => (
+            <Menu.Item key={messageId} className="option" aria-current={active} onClick={() => go(index)}>
+              <span className="w-4 text-center text-faint text-xs tabular-nums">{index + 1}</span>
+              <span className="flex-1 truncate">{defuse(text)}</span>
+              {active && <Check className="text-accent" />}
+            </Menu.Item>
+          ))}
+          <Menu.Separator className="my-1 border-t" />
+          <Menu.CheckboxItem className="option items-start" checked={summarise} onCheckedChange={setSummarise}>
+            {summarise ? <SquareCheck className="mt-0.5 text-accent" /> : <Square className="mt-0.5 text-faint" />}
+            <span>
+              {t("conversation.branch.summarise")}
+              <span className="block text-faint text-xs">{t("conversation.branch.hint")}</span>
+            </span>
+          </Menu.CheckboxItem>
+        </MenuPopup>
       </Menu.Root>
       <IconButton
         label={t("conversation.branch.next")}

@@ -11,8 +11,7 @@ import { formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
-import { Entry, keyOf } from "./entry.tsx";
-import { StatusIcon } from "./status-icon.tsx";
+import { Entry, keyOf, StatusIcon } from "./entry.tsx";
 
 /** It outlives the page, so that it is still there on the way back from a trace or from Settings. */
 const useReport = create<DoctorReport | null>(() => null);

@@ -1,4 +1,12 @@
-import { ChartNoAxesGantt, MessageSquare } from "lucide-react";
+import {
+  ChartNoAxesGantt,
+  CircleAlert,
+  CircleCheck,
+  CircleMinus,
+  Info,
+  MessageSquare,
+  TriangleAlert,
+} from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Link } from "wouter";
 import type { Repeats } from "../../../protocol/diagnostic-groups.ts";
@@ -9,8 +17,7 @@ import { conversationPath } from "../../state/navigation.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse, plainOutput } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
-import { tracePath } from "../traces/path.ts";
-import { StatusIcon } from "./status-icon.tsx";
+import { tracePath } from "../traces/address.ts";
 
 const LINK = "inline-flex min-h-8 min-w-0 items-center gap-1 font-medium text-accent hover:underline";
 
@@ -104,4 +111,17 @@ function Occurrence({
       </span>
     </div>
   );
+}
+
+const LOOKS = {
+  ok: { Icon: CircleCheck, colour: "text-added" },
+  warning: { Icon: TriangleAlert, colour: "text-warning" },
+  error: { Icon: CircleAlert, colour: "text-danger" },
+  info: { Icon: Info, colour: "text-muted" },
+  skipped: { Icon: CircleMinus, colour: "text-faint" },
+};
+
+export function StatusIcon({ status, label }: { status: keyof typeof LOOKS; label?: string }): ReactNode {
+  const { Icon, colour } = LOOKS[status];
+  return <Icon role="img" aria-label={label ?? t(`diagnostics.status.${status}`)} className={`mt-0.5 ${colour}`} />;
 }

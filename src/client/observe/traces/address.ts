@@ -9,3 +9,8 @@ export function useTracedRun(): string | null {
 export function showTrace(runId: RunId | ""): void {
   navigate(`${location.pathname}?trace${runId && `=${runId}`}`, { replace: true });
 }
+
+/** For a conversation, run or correlation id. It leads to the waterfall or, outside a run, to the log's records. */
+export function tracePath(id: string): string {
+  return `/trace/${encodeURIComponent(id)}`;
+}

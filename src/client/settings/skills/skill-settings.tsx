@@ -1,8 +1,8 @@
 import { type ReactNode, useCallback, useState } from "react";
 import type { Status } from "../../../protocol/api.ts";
 import type { Added, SkillInfo } from "../../../protocol/skills.ts";
+import { commandName } from "../../composer/addon-commands.ts";
 import { useTrustRevision } from "../../composer/trust/state.ts";
-import { commandName } from "../../composer/use-skills.ts";
 import { FailureNotice, Notice } from "../../controls/notice.tsx";
 import { Loading } from "../../controls/placeholders.tsx";
 import { Switch } from "../../controls/switch.tsx";

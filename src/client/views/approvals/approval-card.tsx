@@ -3,9 +3,9 @@ import { type KeyboardEvent, lazy, type ReactNode, Suspense, useState } from "re
 import type { Answer, Approval, ApprovalItem } from "../../../protocol/permission.ts";
 import { questionsOn } from "../../../protocol/questions.ts";
 import { Button } from "../../controls/button.tsx";
-import { presentCard } from "../../controls/focus.ts";
 import { isComposing } from "../../controls/keys.ts";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { WaitingCard } from "../../controls/waiting-card.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useOnline } from "../../state/host.ts";
 import { useKept } from "../../state/kept.ts";
@@ -75,13 +75,7 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
   }
 
   return (
-    <section
-      ref={presentCard}
-      data-approval
-      tabIndex={-1}
-      aria-label={t("approval.label")}
-      className="-outline-offset-2 flex min-h-0 flex-col border-b short:max-h-(--card-room)"
-    >
+    <WaitingCard label={t("approval.label")} className="flex min-h-0 flex-col border-b short:max-h-(--card-room)">
       <div className="flex shrink-0 items-center gap-2 bg-warning-soft px-4 py-2.5 short:py-1.5">
         <Hand className="text-warning" />
         <h2 className="min-w-0 flex-1 font-semibold text-sm wrap-anywhere">
@@ -152,7 +146,7 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
           </p>
         )}
       </div>
-    </section>
+    </WaitingCard>
   );
 }
 

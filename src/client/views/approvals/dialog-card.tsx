@@ -3,8 +3,9 @@ import { type ReactNode, useState } from "react";
 import type { Dialog, DialogAnswer } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { Button } from "../../controls/button.tsx";
-import { isTyping, presentCard } from "../../controls/focus.ts";
+import { isTyping } from "../../controls/focus.ts";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { WaitingCard } from "../../controls/waiting-card.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
@@ -30,12 +31,9 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
   }
 
   return (
-    <section
-      ref={presentCard}
-      data-approval
-      tabIndex={-1}
-      aria-label={heading}
-      className="-outline-offset-2 flex min-h-0 flex-col overflow-hidden rounded-xl border bg-surface text-sm short:max-h-(--card-room)"
+    <WaitingCard
+      label={heading}
+      className="flex min-h-0 flex-col overflow-hidden rounded-xl border bg-surface text-sm short:max-h-(--card-room)"
     >
       <h2 className="flex shrink-0 items-center gap-2 bg-hover px-4 py-2.5 font-semibold">
         <Puzzle className="text-muted" />
@@ -96,7 +94,7 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
           </Button>
         </div>
       </form>
-    </section>
+    </WaitingCard>
   );
 }
 

@@ -2,9 +2,9 @@ import { MessageCircleQuestion } from "lucide-react";
 import { type ReactNode, useId } from "react";
 import type { Approval, Question } from "../../../protocol/permission.ts";
 import { Button } from "../../controls/button.tsx";
-import { presentCard } from "../../controls/focus.ts";
 import { isComposing } from "../../controls/keys.ts";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { WaitingCard } from "../../controls/waiting-card.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useOnline } from "../../state/host.ts";
 import { useKept } from "../../state/kept.ts";
@@ -37,12 +37,9 @@ export default function QuestionCard({
   }
 
   return (
-    <section
-      ref={presentCard}
-      data-approval
-      tabIndex={-1}
-      aria-label={t("approval.question.title")}
-      className="-outline-offset-2 flex min-h-0 flex-col border-b short:max-h-(--card-room)"
+    <WaitingCard
+      label={t("approval.question.title")}
+      className="flex min-h-0 flex-col border-b short:max-h-(--card-room)"
     >
       <h2 className="flex shrink-0 items-center gap-2 bg-accent-soft px-4 py-2.5 font-semibold text-sm">
         <MessageCircleQuestion className="text-accent" />
@@ -74,7 +71,7 @@ export default function QuestionCard({
           </Button>
         </div>
       </div>
-    </section>
+    </WaitingCard>
   );
 }
 

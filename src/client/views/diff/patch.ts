@@ -7,7 +7,7 @@ const MAX_COMPARED_CHARS = 2000;
 /** Lines that share less than this are different lines, and marking their words would only be noise. */
 const MIN_SHARED = 0.3;
 
-export interface Piece {
+interface Piece {
   text: string;
   changed: boolean;
 }

@@ -3,8 +3,8 @@ import { type MouseEvent, type ReactNode, useCallback } from "react";
 import type { Conversation } from "../../../protocol/conversations.ts";
 import type { Effect, Finding } from "../../../protocol/effects.ts";
 import { Button } from "../../controls/button.tsx";
-import { presentCard } from "../../controls/focus.ts";
 import { FailureNotice } from "../../controls/notice.tsx";
+import { WaitingCard } from "../../controls/waiting-card.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useOnline } from "../../state/host.ts";
 import { useKept } from "../../state/kept.ts";
@@ -55,12 +55,9 @@ export function EffectCard({
   }
 
   return (
-    <section
-      ref={presentCard}
-      data-approval
-      tabIndex={-1}
-      aria-label={t("effects.label")}
-      className="-outline-offset-2 min-h-24 overflow-y-auto rounded-2xl border border-warning-line bg-surface"
+    <WaitingCard
+      label={t("effects.label")}
+      className="min-h-24 overflow-y-auto rounded-2xl border border-warning-line bg-surface"
     >
       <div className="flex items-center gap-2 bg-warning-soft px-4 py-2.5">
         <CircleHelp className="text-warning" />
@@ -104,6 +101,6 @@ export function EffectCard({
           </Button>
         </div>
       </div>
-    </section>
+    </WaitingCard>
   );
 }

@@ -12,7 +12,7 @@ export function Picture({ src = "", alt }: { src?: string; alt?: string }): Reac
   const { value: address } = useLoaded(
     useCallback(async () => {
       if (!conversationId || !path) return undefined;
-      return (await import("../previews/embedded.ts")).loadImage({ conversationId, path });
+      return (await import("../previews/content.ts")).loadImage({ conversationId, path });
     }, [conversationId, path]),
   );
   const [broken, setBroken] = useState<string>();

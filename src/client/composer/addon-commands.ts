@@ -37,3 +37,27 @@ export function useSkillCommands(conversation?: Conversation): Command[] {
     [value, only],
   );
 }
+
+/** Extensions' commands for the `/` menu. They are sent as text, which the extensions' process takes. */
+export function useExtensionCommands(agent: string, conversation?: Conversation): Command[] {
+  const workspace = usePickedFolder(conversation);
+  const load = useCallback(
+    async () => (agent === "builtin" ? (await call("listExtensions", { query: { workspace } })).extensions : []),
+    [agent, workspace],
+  );
+  const { value } = useLoaded(load, `${useTrustRevision()} ${conversation?.state.turn}`);
+  return useMemo(() => value?.flatMap(({ commands }) => commands) ?? [], [value]);
+}
+
+/** The servers' prompts for the `/` menu. Listing them starts the servers, so it waits until they are wanted. */
+export function useMcpPrompts(isWanted: boolean, workspace: string | undefined): Command[] {
+  const load = useCallback(
+    async () => (isWanted ? call("listMcpPrompts", { query: { workspace } }) : []),
+    [isWanted, workspace],
+  );
+  const { value } = useLoaded(load);
+  return useMemo(
+    () => value?.map(({ name, description, argumentHint }) => ({ name, description, argument: argumentHint })) ?? [],
+    [value],
+  );
+}
