@@ -20,6 +20,7 @@ import type { Schedules } from "./away/schedules/schedules.ts";
 import { scheduleTool } from "./away/schedules/tool.ts";
 import { openSection, openSettings } from "./base/config/settings.ts";
 import { openHome, personIn } from "./base/home.ts";
+import { releaseMemoryWhenIdle } from "./base/idle-memory.ts";
 import { openLog } from "./base/log/log.ts";
 import { readManifest } from "./base/manifest.ts";
 import { TurnSecrets } from "./base/turn-secrets.ts";
@@ -242,6 +243,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
   const recovery = setInterval(() => {
     tend().catch((error) => log.warn({ err: error }, "could not look for abandoned runs"));
   }, RECOVERY_INTERVAL_MS).unref();
+  const releasing = isServer ? releaseMemoryWhenIdle() : undefined;
 
   if (resident) await uploads.sweep().catch((error) => log.warn({ err: error }, "could not sweep old uploads"));
 
@@ -264,6 +266,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
 
   async function close(): Promise<void> {
     clearInterval(recovery);
+    releasing?.[Symbol.dispose]();
     await channels.close();
     await (await schedules)?.close();
     await Promise.all([stopNaming?.(), runner.close()]);
