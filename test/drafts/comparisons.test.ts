@@ -21,7 +21,7 @@ test("one task runs once as each of several drafts, with its upload, and a refus
     });
 
   await expect(start({ contenders: [...contenders, { agent: "nobody" }] })).rejects.toThrow("nobody");
-  await expect(start({ contenders: [...contenders, ...contenders, {}] })).rejects.toThrow("contenders");
+  await expect(start({ contenders: [...contenders, ...contenders, {}] })).rejects.toThrow("at most 4");
   await expect(start({ message: { text: "Do it", files: [`${app.home}/config.json`] } })).rejects.toThrow(
     "not an upload",
   );

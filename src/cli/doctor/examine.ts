@@ -3,11 +3,11 @@ import { dirname, resolve } from "node:path";
 import { staleParts } from "../../../bin/launcher/stale.js";
 import { shareUndici } from "../../host/models/network.ts";
 import { makeBundle } from "../../host/observe/doctor/bundle.ts";
-import { count } from "../../host/observe/doctor/check.ts";
 import { findHome, runDoctor } from "../../host/observe/doctor/doctor.ts";
 import { timeStamp } from "../../host/store/backups.ts";
 import type { Check, DoctorReport } from "../../protocol/diagnostics.ts";
 import { messageOf } from "../../protocol/failure.ts";
+import { countOf } from "../../protocol/receipt-text.ts";
 import { type Build, usageError } from "../command.ts";
 import type { DoctorFlags } from "../commands/doctor.ts";
 import { printLines, printNotice } from "../terminal/output.ts";
@@ -40,7 +40,7 @@ function verdict({ checks }: DoctorReport): string {
   const errors = found.filter(({ severity }) => severity === "error").length;
   const warnings = found.filter(({ severity }) => severity === "warning").length;
   if (errors + warnings === 0) return `All ${checks.length} checks passed.`;
-  return `The checks found ${count(errors, "error")} and ${count(warnings, "warning")}.`;
+  return `The checks found ${countOf(errors, "error")} and ${countOf(warnings, "warning")}.`;
 }
 
 function save(file: string, bundle: object): void {

@@ -1,6 +1,6 @@
 import { locateHome } from "../../host/base/home.ts";
-import { count } from "../../host/observe/doctor/check.ts";
 import { type ReplayReport, replayHome } from "../../host/observe/doctor/replay.ts";
+import { countOf } from "../../protocol/receipt-text.ts";
 import type { DoctorFlags } from "../commands/doctor.ts";
 import { printLines } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
@@ -22,7 +22,7 @@ function summarise({ ok, format, conversations, events, diagnostics }: ReplayRep
   if (conversations === 0)
     return [ok ? `There is no conversation to replay in ${exactLine(root)}.` : "Nothing was replayed."];
 
-  const replayed = `Replayed ${count(conversations, "conversation")} from ${count(events, "event")}`;
+  const replayed = `Replayed ${countOf(conversations, "conversation")} from ${countOf(events, "event")}`;
   return [
     ...(format.stored === format.current
       ? []

@@ -35,10 +35,6 @@ export type Report = (
   circumstances?: Circumstances,
 ) => void;
 
-export function count(number: number, noun: string): string {
-  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-}
-
 /** Private to the user, outside Belay's home, and removed also when the process exits early. */
 export function makeTemporaryFolder(): { path: string } & Disposable {
   const path = realpathSync(mkdtempSync(join(tmpdir(), "belay-doctor-")));

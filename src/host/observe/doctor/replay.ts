@@ -18,6 +18,7 @@ import { Event, EventBody } from "../../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId, MessageId, RunId } from "../../../protocol/ids.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
+import { countOf } from "../../../protocol/receipt-text.ts";
 import { replayAll } from "../../../protocol/reducer/replay.ts";
 import type { Home } from "../../base/home.ts";
 import { restoreAdvice } from "../../store/backups.ts";
@@ -25,7 +26,7 @@ import { Inspection } from "../../store/inspection.ts";
 import { MIGRATIONS } from "../../store/migrations.ts";
 import { applyMigrations, isUnused, readFormat } from "../../store/open.ts";
 import { diagnose } from "../diagnostics/diagnose.ts";
-import { count, makeTemporaryFolder } from "./check.ts";
+import { makeTemporaryFolder } from "./check.ts";
 
 const LISTED_DIFFERENCES = 10;
 const UNREADABLE_HINT = "Check BELAY_HOME, and that you can read what is in it.";
@@ -100,7 +101,7 @@ function replayOne(stored: Inspection, conversationId: ConversationId, report: R
     report.events += events;
     if (differences.length === 0) return;
 
-    const message = `The conversation ${conversationId} differs from its replay in ${count(differences.length, "place")}.`;
+    const message = `The conversation ${conversationId} differs from its replay in ${countOf(differences.length, "place")}.`;
     fail("REPLAY_DIFFERS", message, differences.slice(0, LISTED_DIFFERENCES).join("\n"));
   } catch (error) {
     fail("REPLAY_FAILED", `The conversation ${conversationId} cannot be replayed.`, messageOf(error));
