@@ -8,6 +8,7 @@ export const SLOW_TESTS = [
   "test/browser/accessibility.test.ts",
   "test/browser/agents.test.ts",
   "test/browser/channels.test.ts",
+  "test/browser/chinese.test.ts",
   "test/browser/html-preview.test.ts",
   "test/browser/opencode.test.ts",
   "test/browser/rendering.test.ts",

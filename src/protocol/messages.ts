@@ -14,6 +14,7 @@ export type CallStatus = z.infer<typeof CallStatus>;
 /** A command changed something that can run code later, outside the sandbox, such as a git hook. */
 export const Alert = z.object({
   text: z.string(),
+  phrases: Phrases,
   paths: z.array(z.string()),
   undone: z.boolean().optional().describe("Belay has undone the change. To restore is to make it after all"),
   restored: z.boolean().optional().describe("The person had them put back"),

@@ -154,3 +154,16 @@ test("the person's own command goes through the broker unasked, can be stopped, 
   expect(heard(app.model.requests[0]).join()).toContain("42");
   expect(app.sql("SELECT state FROM effects").map(({ state }) => state)).toEqual(["completed", "denied", "canceled"]);
 });
+
+test("to compact a short conversation gives a notice, and nothing fails", async () => {
+  await using app = await startApp({ script: [say("Hello")] });
+  await app.serve();
+  const conversationId = await app.start("Hi");
+  await app.waitForEnd(conversationId);
+  await app.api.compact({ params: { conversationId }, body: {} });
+  const { runs, messages } = await app.waitForEnd(conversationId);
+
+  expect(runs.map(({ outcome }) => outcome)).toEqual(["finished", "finished"]);
+  expect(messages.at(-1).content).toEqual({ level: "info", content: expect.stringContaining("still short enough") });
+  expect(app.sql("SELECT 1 FROM events WHERE type = 'error'")).toEqual([]);
+});

@@ -3,6 +3,7 @@ import { listInstalled } from "../../src/host/addons/extensions/installed.ts";
 import { diagnoseCommands } from "../../src/host/addons/extensions/summary.ts";
 import { combineResources } from "../../src/host/broker/broker.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, call, say } from "../../src/testkit/model-server/script.ts";
 import { makePlace } from "../trust/place.ts";
@@ -43,7 +44,7 @@ test("a template that takes the name of a command is named as the winner, unless
   const warnings = [];
   const broker = {
     resources: combineResources([await gather()]),
-    run: { warn: ({ message }) => warnings.push(message) },
+    run: { warn: ({ message }) => warnings.push(english(message)) },
   };
   const extensions = [{ name: "release", commands: [{ name: "ship" }, { name: "tag" }] }];
 
@@ -54,7 +55,7 @@ test("a template that takes the name of a command is named as the winner, unless
 test("a setting under the file's name is not passed over", () => {
   const { home } = makePlace({}, { "extensions/mine.ts": "" });
   const [member] = listInstalled(home, { "mine.ts": ExtensionConfig.parse({ enabled: false }) });
-  expect(member.error).toBe('In config.json its key is "mine", not "mine.ts".');
+  expect(english(member.error)).toBe('In config.json its key is "mine", not "mine.ts".');
 });
 
 test("what a tool or a hook writes under a grant is rewound, and it does not run while it could read a denied file", async () => {

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { SessionManager } from "@earendil-works/pi-coding-agent";
 import { expect, test } from "vitest";
 import { readSession } from "../../src/host/conversations/library/pi/session.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { replay } from "../../src/protocol/reducer/replay.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { say } from "../../src/testkit/model-server/script.ts";
@@ -24,7 +25,7 @@ test("a byte-order mark, CRLF and blank lines change nothing, and a torn tail is
 
   const torn = ORCHARD.slice(0, -30);
   expect(entriesOf(torn)).toEqual(entriesOf(ORCHARD).slice(0, -1));
-  expect(readSession(torn).notices).toEqual([expect.stringContaining(`last line (${LINES.length})`)]);
+  expect(readSession(torn).notices.map(english)).toEqual([expect.stringContaining(`last line (${LINES.length})`)]);
 });
 
 test.each([

@@ -6,6 +6,7 @@ import { findRoots, namedPaths } from "../../src/host/addons/mcp/boundary.ts";
 import { type LocalServer, resolveServer } from "../../src/host/addons/mcp/config.ts";
 import { findServers, ignoredKeys } from "../../src/host/addons/mcp/dialects.ts";
 import { addServers, mask } from "../../src/host/addons/mcp/editing.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { open } from "./place.ts";
 
@@ -200,7 +201,7 @@ test.each([
     ...{ args: ["-y", "C:\\docs"], env: { MY_KEY: "value", LEVEL: "2" } },
     ...{ waitSeconds: 20, timeoutSeconds: 45, onlyTools: ["a"] },
   });
-  expect(ignoredKeys(docs)).toEqual([expect.stringContaining('"tools" is ignored')]);
+  expect(ignoredKeys(docs).map(english)).toEqual([expect.stringContaining('"tools" is ignored')]);
   expect(resolve(tracker)).toMatchObject({
     headers: { authorization: "Bearer token", "x-region": "north", "x-key": "value" },
     oauth: { scope: "read write" },

@@ -7,6 +7,7 @@ import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 import { log } from "../store/home.ts";
 
@@ -42,7 +43,7 @@ export async function open(mcpServers, rules = []) {
   /** What a turn is given. */
   async function tools() {
     const conversation = () => ({ type: "builtin", extra: { workspace } });
-    const warn = ({ hint }) => warnings.push(hint);
+    const warn = ({ hint }) => warnings.push(english(hint));
     const run = { conversation, signal: AbortSignal.timeout(60_000), warn, track: (work) => work, orEnd() {} };
     const hosts = { record: (made) => contacts.push(...made), services: () => [], decide: async () => NOT_ASKED };
     const resources = await mcp.resources(run as never, hosts as never, { copied() {} } as never);

@@ -5,6 +5,7 @@ import { Skills } from "../../src/host/addons/skills/skills.ts";
 import { Trust } from "../../src/host/addons/trust/trust.ts";
 import { openSettings } from "../../src/host/base/config/settings.ts";
 import { openHome } from "../../src/host/base/home.ts";
+import { worded } from "../../src/protocol/phrases/say.ts";
 import { makeFolders, writeFiles } from "../../src/testkit/folders.ts";
 
 const distFolder = join(import.meta.dirname, "../../dist");
@@ -28,7 +29,7 @@ export function makePlace(workspaceFiles = {}, homeFiles = {}) {
     const warnings = [];
     const scope = {
       conversation: () => ({ extra: { workspace, ...extra } }),
-      warn: (failure) => warnings.push(failure),
+      warn: (failure) => warnings.push(worded(failure)),
     };
     return { ...(await skills.resources(scope as never)), warnings };
   }

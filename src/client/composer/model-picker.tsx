@@ -109,7 +109,7 @@ function RouteModels({ group: { route, items, matches } }: { group: Group }): Re
             <span className="ml-auto flex items-center gap-1.5 text-faint text-xs tabular-nums">
               {model.thinking && <Brain aria-label={t("routes.model.thinking")} className="size-3.5" />}
               {model.images && <Image aria-label={t("routes.model.images")} className="size-3.5" />}
-              <span title={t("routes.model.context")} className="w-9 text-right">
+              <span title={t("routes.model.context")} className="min-w-12 shrink-0 whitespace-nowrap text-right">
                 {model.contextWindow > 0 && formatCount(model.contextWindow)}
               </span>
             </span>

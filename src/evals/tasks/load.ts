@@ -5,6 +5,7 @@ import { type Document, isMap, isNode, isScalar, LineCounter, parseDocument, vis
 import { explainIssues, type Mistake } from "../../host/base/config/mistakes.ts";
 import { decodeText } from "../../host/base/text.ts";
 import { messageOf } from "../../protocol/failure.ts";
+import { english } from "../../protocol/phrases/say.ts";
 import { refusal } from "../refusal.ts";
 import { listFixture, readTree } from "../tree.ts";
 import { type Task, TaskFile } from "./task.ts";
@@ -44,7 +45,7 @@ async function loadTask(file: string): Promise<Task> {
   const text = await readText(file);
   const document = parseDocument(text, { lineCounter, prettyErrors: false });
   const at = (offset: number, { message, hint }: Omit<Mistake, "path">): Error =>
-    refusal(`${file}:${lineCounter.linePos(offset).line || 1}: ${message.replace(/\.$/, "")}.`, hint);
+    refusal(`${file}:${lineCounter.linePos(offset).line || 1}: ${english(message).replace(/\.$/, "")}.`, hint);
 
   const [broken] = [...document.errors, ...document.warnings];
   if (broken?.code === "MULTIPLE_DOCS") throw at(broken.pos[0], { message: "A file holds one task" });
@@ -64,7 +65,7 @@ async function loadTask(file: string): Promise<Task> {
   const { data, error } = TaskFile.safeParse(value, { reportInput: true });
   if (error) {
     const mistake = explainIssues(TaskFile, error.issues);
-    throw at(locate(document, mistake.path), { ...mistake, message: inYamlTerms(mistake.message) });
+    throw at(locate(document, mistake.path), { ...mistake, message: inYamlTerms(english(mistake.message)) });
   }
 
   try {

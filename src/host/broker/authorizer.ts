@@ -252,7 +252,8 @@ export function takeAnswer(
   if (denial) return denial;
 
   const { grants } = ruling;
-  if (answer.choice !== "always" || !grants) return { allowed: true, by: "person", detail: "once" };
+  if (answer.choice !== "always" || !grants)
+    return worded({ allowed: true, by: "person", detail: say("approvals.once") });
 
   broker.grant(grants, answer.for);
   const always = answer.for === "folder" ? "approvals.alwaysInFolder" : "approvals.always";

@@ -1,7 +1,8 @@
 import { existsSync, renameSync, rmSync, statSync } from "node:fs";
 import { basename, join } from "node:path";
 import type { Conversation, Run } from "../../protocol/conversations.ts";
-import { BelayError, type Failure } from "../../protocol/failure.ts";
+import { BelayError, type Failure, failureText } from "../../protocol/failure.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { builtinHistory } from "../agents/builtin/history.ts";
 import type { Home } from "../base/home.ts";
 import { lockForOpening, takeSoleUse } from "../base/locks.ts";
@@ -17,12 +18,12 @@ import { type Origin, Store } from "../store/store.ts";
 import { restoreFiles } from "../store/whole-backup.ts";
 import { findUnfinished } from "./closing.ts";
 
-const RESTORED: Failure = {
+const RESTORED: Failure = worded({
   layer: "store",
   code: "RESTORED",
-  message: "This conversation was restored from a backup, and may have gone on after the backup was taken.",
-  hint: "Check the folder, and any queued messages, before you continue. The mode is now Default, so every call asks.",
-};
+  message: say("system.restored"),
+  hint: say("system.checkAfterRestore"),
+});
 
 const UNKNOWN =
   "This call had not ended when the backup was taken that this conversation was restored from. " +
@@ -145,7 +146,7 @@ function distrustUnfinished(store: Store): number {
 
     // The conversation can go back only to a message of a run, so the notice joins the run that it follows.
     const runId = state.lastMessageId && store.messages.get(state.lastMessageId)?.runId;
-    const content = `${RESTORED.message} ${RESTORED.hint}`;
+    const content = failureText(RESTORED);
     if (runId) store.append({ ...origin, runId }, noticeEvent({ level: "warning", content }));
   }
 
@@ -168,7 +169,8 @@ function distrustUnfinished(store: Store): number {
 function resetChannels(store: Store): void {
   for (const name of store.channels.names()) {
     const summary = `A backup was restored, so pair it again: belay channel pair ${name}`;
-    if (store.channels.get(name)?.person) store.problems.set(`channel ${name} restored`, `Channel ${name}`, summary);
+    if (store.channels.get(name)?.person)
+      store.problems.set(`channel ${name} restored`, say("away.channel", { channel: name }), summary);
     store.channels.remove(name, "unknown");
   }
 }

@@ -121,6 +121,11 @@ function restore({ phrases }: Phrased, key: string, value: string): Text {
   return phrase && english(phrase) === value ? new Said(phrase.code, phrase.values) : value;
 }
 
+/** With a full stop, unless it has one. */
+export function asSentence(text: Text): Text {
+  return english(text).endsWith(".") ? text : say("system.sentence", { what: text });
+}
+
 /** Without repeats. */
 export function distinct(texts: Text[]): Text[] {
   return [...new Map(texts.map((text) => [english(text), text])).values()];

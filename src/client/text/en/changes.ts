@@ -9,6 +9,7 @@ export const changes = {
   moreLines: "Show {{number}} more lines of {{hidden}}",
   withoutCopy: "No copy, so a rewind cannot put back: {{subjects}}",
   preview: "Preview",
+  noNewline: "No newline at end of file",
   binary: "A binary file, or text that is not UTF-8.",
   link: "A symbolic link to {{link}}",
   metadata: "Its attributes, access lists or owner changed.",

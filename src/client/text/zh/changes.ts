@@ -7,6 +7,7 @@ export const changes = {
   moreLines: "再显示 {{number}} 行（还有 {{hidden}} 行）",
   withoutCopy: "没有副本，无法回退：{{subjects}}",
   preview: "预览",
+  noNewline: "文件末尾没有换行",
   binary: "二进制文件，或非 UTF-8 编码的文本。",
   link: "指向 {{link}} 的符号链接",
   metadata: "它的扩展属性、访问控制列表或所有者变了。",

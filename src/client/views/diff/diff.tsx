@@ -164,6 +164,7 @@ function stepThroughLines(event: KeyboardEvent<HTMLElement>): void {
 }
 
 function Words({ line: { sign, text, pieces } }: { line: Line }): ReactNode {
+  if (!sign && text.startsWith("\\ No newline")) return t("changes.noNewline");
   if (!pieces) return <Visible text={text} />;
 
   const Mark = sign === "+" ? "ins" : "del";

@@ -8,9 +8,11 @@ import { useAction } from "../../state/requests.ts";
 import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 
 export function ProtectedAlert({ alert, operationId }: { alert: Alert; operationId: OperationId }): ReactNode {
-  const { text, paths, restored, undone } = alert;
+  const word = useWords();
+  const { paths, restored, undone } = alert;
   const kind = undone ? "undone" : "alert";
   const action = useAction();
 
@@ -19,7 +21,7 @@ export function ProtectedAlert({ alert, operationId }: { alert: Alert; operation
       <Notice level={restored ? "info" : "warning"}>
         <p className="font-medium">{t(restored ? `effects.${kind}.restored` : `effects.${kind}.title`)}</p>
         <p className={restored ? "font-mono text-code text-muted" : ""}>
-          <Visible text={restored ? paths.map(shortPath).join("\n") : text} />
+          <Visible text={restored ? paths.map(shortPath).join("\n") : word(alert, "text")} />
         </p>
         {!restored && (
           <Button

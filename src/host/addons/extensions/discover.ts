@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, globSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, matchesGlob, relative, resolve } from "node:path";
 import { z } from "zod";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf, messageOf } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -52,7 +52,7 @@ export function findExtensions(folder: string): Found[] {
         if (statSync(real).isDirectory()) return readFolder(name, real);
         return SCRIPT.test(file) ? [{ name, path: real, entries: [real] }] : [];
       } catch (error) {
-        return [{ name, path, entries: [], error: messageOf(error) }];
+        return [{ name, path, entries: [], error: causeOf(error) }];
       }
     });
 }

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import filenamify from "filenamify";
-import { BelayError, messageOf, usageError } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, usageError } from "../../../protocol/failure.ts";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -47,7 +47,10 @@ export class Copier {
       }
     } catch (error) {
       if (error instanceof BelayError) throw error;
-      throw badSource(`${relative(this.#root, from) || from} ${messageOf(error)}.`, say("install.nothingAdded"));
+      throw badSource(
+        say("system.statement", { subject: relative(this.#root, from) || from, what: causeOf(error) }),
+        say("install.nothingAdded"),
+      );
     }
   }
 }

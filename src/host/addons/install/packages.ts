@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, extname, join } from "node:path";
-import { messageOf, notFound } from "../../../protocol/failure.ts";
+import { causeOf, notFound } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { mapText, say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { Added, Addition } from "../../../protocol/skills.ts";
 import { decodeText } from "../../base/text.ts";
@@ -100,7 +100,9 @@ function explained<Result>(draft: string, { name }: Fetched, read: () => Result)
   try {
     return read();
   } catch (error) {
-    throw badSource(say("install.notAdded", { name, cause: messageOf(error).replaceAll(`${draft}/`, "") }));
+    throw badSource(
+      say("install.notAdded", { name, cause: mapText(causeOf(error), (words) => words.replaceAll(`${draft}/`, "")) }),
+    );
   }
 }
 

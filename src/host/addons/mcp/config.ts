@@ -2,7 +2,7 @@ import { validateHeaderName, validateHeaderValue } from "node:http";
 import { basename, resolve, sep } from "node:path";
 import { z } from "zod";
 import { NamedHost } from "../../../protocol/hosts.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { english, say } from "../../../protocol/phrases/say.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { explainIssues } from "../../base/config/mistakes.ts";
 import { SCRIPT } from "../../base/paths.ts";
@@ -86,7 +86,10 @@ export function readEntry(raw: RawEntry): Entry {
   const parsed = Entry.safeParse(translate(raw), { reportInput: true });
   if (!parsed.success) {
     const { message, hint } = explainIssues(Entry, parsed.error.issues);
-    throw badEntry(`${message}.`, hint?.includes("apiKeyEnv") ? say("mcp.keyPlace") : hint);
+    throw badEntry(
+      say("system.sentence", { what: message }),
+      english(hint ?? "").includes("apiKeyEnv") ? say("mcp.keyPlace") : hint,
+    );
   }
 
   const { command, type, url } = parsed.data;

@@ -1,7 +1,7 @@
 import { parse as parseToml, TomlError } from "smol-toml";
 import { parse as parseYaml } from "yaml";
 import { z } from "zod";
-import { BelayError, messageOf, toFailure } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, messageOf, toFailure } from "../../../protocol/failure.ts";
 import { isObject } from "../../../protocol/json.ts";
 import { MASK } from "../../../protocol/mcp.ts";
 import { say } from "../../../protocol/phrases/say.ts";
@@ -132,7 +132,7 @@ function check(name: string, entry: RawEntry): RawEntry {
     if (url && !url.includes("${")) checkUrl(url);
     return entry;
   } catch (error) {
-    const refusal = badEntry(`${name}: ${messageOf(error)}`);
+    const refusal = badEntry(say("system.at", { place: name, what: causeOf(error) }));
     refusal.failure.fields = toFailure(error).fields;
     throw refusal;
   }

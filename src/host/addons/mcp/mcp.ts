@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import { LRUCache } from "lru-cache";
-import { causeOf, messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { McpPrompt, McpServerInfo } from "../../../protocol/mcp.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
+import { mapText, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import { realPath } from "../../base/paths.ts";
 import { currentView, inView } from "../../base/view.ts";
@@ -159,7 +159,7 @@ export class Mcp {
     pending.finished.then(
       () => connection.state !== "off" && connection.restart(),
       (error) => {
-        connection.error = connection.redactError(messageOf(error));
+        connection.error = mapText(causeOf(error), (words) => connection.redactError(words));
       },
     );
     return pending;

@@ -1,5 +1,5 @@
 import type { ContentBlock, Prompt } from "@modelcontextprotocol/client";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
 import type { McpPrompt } from "../../../protocol/mcp.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
@@ -61,7 +61,11 @@ export async function expandPrompt(leases: Lease[], text: string): Promise<strin
     return whole.toWellFormed() + attached;
   } catch (error) {
     if (user.run.ending) return text;
-    throw new BelayError({ layer: "tool", code: "MCP_PROMPT", message: `/${command}: ${messageOf(error)}` });
+    throw new BelayError({
+      layer: "tool",
+      code: "MCP_PROMPT",
+      message: say("system.at", { place: `/${command}`, what: causeOf(error) }),
+    });
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Rule } from "../../../protocol/config.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { changesBetween } from "../../base/config/merge.ts";
 import { rulesFor } from "../../broker/policy/rules.ts";
@@ -35,7 +36,7 @@ export function renameServer({ settings, store, trust }: McpParts & { store: Sto
   for (const { folder } of trust.list()) {
     const denials = trust.denials([folder]);
     if (outrun(denials).length > 0 || denials.some(({ tool }) => follow(tool) !== tool)) {
-      throw badEntry(`A rule of the folder ${folder} denies its tools under their present name.`, "Change that first.");
+      throw badEntry(say("mcp.folderRule", { folder }), say("mcp.changeThatFirst"));
     }
   }
 
@@ -84,8 +85,8 @@ function followTool({ from, to, tools }: Renaming, tool: string): string {
 
   // A long name is cut to fit, so what it becomes depends on the part that is not seen.
   if (oldPrefix.length !== newPrefix.length && [oldPrefix, newPrefix].some((prefix) => mayBeShortened(prefix + rest))) {
-    const hint = "Switch the server on first, so that its tools are known, or remove that rule or grant.";
-    throw atField("name", badEntry(`Belay cannot tell what ${tool} would be called.`, hint));
+    const hint = say("mcp.switchOnFirst");
+    throw atField("name", badEntry(say("mcp.unknownNewName", { tool: tool }), hint));
   }
   return newPrefix + rest;
 }

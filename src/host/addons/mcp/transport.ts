@@ -106,7 +106,7 @@ export class SupervisedTransport implements Transport {
     }
 
     const said = lines.filter((line) => line.trim() && !/^\s+at /.test(line)).slice(-8);
-    return [say("mcp.exited", { code }), ...said, ...this.#launcher.explain(whole)].join("\n");
+    return say("system.lines", { parts: [say("mcp.exited", { code }), ...said, ...this.#launcher.explain(whole)] });
   }
 
   #receive(chunk: Buffer): void {

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { unescape as decode } from "node:querystring";
 import { type Document, isMap, isScalar, LineCounter, parseDocument } from "yaml";
 import type { Rule } from "../../../protocol/config.ts";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { Finding } from "../../../protocol/skills.ts";
@@ -272,7 +272,7 @@ async function checkPath(
     if (target && (isWithin(folder, target.real) || (workspace && isWithin(workspace, target.real)))) return undefined;
     if (target) return warning("UNRESOLVED_PATH", line, say("skills.outside", { path }));
   } catch (cause) {
-    return error("UNRESOLVED_PATH", line, `${path} ${messageOf(cause)}.`);
+    return error("UNRESOLVED_PATH", line, say("system.statement", { subject: path, what: causeOf(cause) }));
   }
 
   const report = inPassing ? warning : error;

@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import type { Assistants } from "../../../protocol/config.ts";
 import { usageError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { SkillCommand, SkillInfo, type SkillListing } from "../../../protocol/skills.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
@@ -92,7 +93,11 @@ export class Skills {
     const known = (await this.anywhere()).map(({ name }) => name.toLowerCase());
     const unknown = added.find(({ name }) => !known.includes(name.toLowerCase()));
     if (unknown) {
-      const error = usageError("NO_SUCH_SKILL", `There is no skill ${unknown.name}.`, suggest(unknown.name, known));
+      const error = usageError(
+        "NO_SUCH_SKILL",
+        say("skills.notFound", { name: unknown.name }),
+        suggest(unknown.name, known),
+      );
       throw atField(`assistants.${unknown.id}.skills`, error, "skill");
     }
   }

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { basename, join, relative, sep } from "node:path";
 import { z } from "zod";
 import { Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
-import { BelayError, causeOf, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { english, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
@@ -192,7 +192,7 @@ async function readCode(reader: ConfinedReader, workspace: string, place: string
 
     const name = relative(workspace, path);
     const blame = (error: unknown): never => {
-      throw new Error(`${name} ${messageOf(error)}`);
+      throw new PhrasedError(say("system.about", { subject: name, what: causeOf(error) }));
     };
     const entry = await reader.find(path).catch(blame);
     if (!entry) return;

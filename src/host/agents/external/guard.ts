@@ -3,6 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { causeOf, type Failure, messageOf } from "../../../protocol/failure.ts";
 import { newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
 import type { Alert } from "../../../protocol/messages.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
 import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
@@ -203,17 +204,18 @@ export class AgentGuard {
   async #check(span: Span, commit: (write: () => void) => void): Promise<void> {
     const { store, conversationId } = this.#parts;
     const operationId = newId<OperationId>();
-    const { alert, notes } = await span.files.check(operationId, this.#process ? [span.command] : []);
+    const { alert, notes } = await span.files.check(operationId, this.#process ? [span.command] : [], (inherited) =>
+      describeTime(span, inherited),
+    );
     if (!alert && notes.length === 0) return;
 
-    const time = span.isSeamless ? /during this command[^:]*/ : /during this command/;
     commit(() => {
       for (const note of notes.map((text) => text.replace(/To ask, .*/, "The person can make it themselves."))) {
         if (!alert?.undone)
           store.append({ conversationId, runId: span.runId }, noticeEvent({ level: "warning", content: note }));
         tell(store, conversationId, note);
       }
-      if (alert) this.#report(span, operationId, { ...alert, text: alert.text.replace(time, span.when) });
+      if (alert) this.#report(span, operationId, alert);
     });
   }
 
@@ -222,4 +224,10 @@ export class AgentGuard {
     recordAlert(store, { conversationId, runId }, { operationId, alert, when });
     if (!alert.undone) tell(store, conversationId, `${alert.text} The person has been told.`);
   }
+}
+
+/** Where one watch has followed another without a gap, nothing can be left from before. */
+function describeTime({ when, isSeamless }: Span, inherited: boolean): Text {
+  if (when === "after this turn") return say("sandbox.afterTurn");
+  return say(inherited && !isSeamless ? "sandbox.duringTurnOrSince" : "sandbox.duringTurn");
 }

@@ -1,7 +1,7 @@
 import { type ChannelConfig, isChat } from "../../../protocol/channels.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
 import type { InboxItem } from "../../../protocol/inbox.ts";
-import { mapText, worded } from "../../../protocol/phrases/say.ts";
+import { english, mapText, worded } from "../../../protocol/phrases/say.ts";
 import type { Delivery, Notice } from "../../store/channels.ts";
 import type { Store } from "../../store/store.ts";
 import type { Inbox } from "../inbox.ts";
@@ -58,7 +58,7 @@ export class Outbox {
       const key = keyOf(store, item);
       // A person who writes from the chat waits there for the answer, even if a window shows it too.
       const isInChat = conversationId === current;
-      const isOwnProblem = kind === "problem" && item.name === nameInInbox(channel);
+      const isOwnProblem = kind === "problem" && item.name === english(nameInInbox(channel));
       if (isOwnProblem || store.deliveries.has(channel, key)) continue;
 
       if (!isInChat && config.kinds?.includes(kind) === false) {

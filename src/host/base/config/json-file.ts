@@ -161,7 +161,12 @@ export function parseDocument<Value>(
   function refuse(offset: number, message: Text, hint?: Text): never {
     const lines = text.slice(0, offset).split(/\r\n?|\n/);
     const place = say("system.lineAndColumn", { line: lines.length, column: (lines.at(-1)?.length ?? 0) + 1 });
-    throw new BelayError({ layer: "config", code: "BAD_CONFIG", message: `${file}, ${place}: ${message}.`, hint });
+    throw new BelayError({
+      layer: "config",
+      code: "BAD_CONFIG",
+      message: say("system.mistakeIn", { file, place, what: message }),
+      hint,
+    });
   }
 
   if (text.length > MAX_CHARS) refuse(MAX_CHARS, say("system.jsonTooLong", { limit: MAX_CHARS.toLocaleString("en") }));

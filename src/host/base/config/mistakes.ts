@@ -1,23 +1,25 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 
-const TYPE_NAMES: Record<string, string> = {
-  string: "text in double quotes",
-  number: "a number",
-  int: "a whole number",
-  boolean: "true or false",
-  array: "a list in [ ]",
-  object: "an object in { }",
-  record: "an object in { }",
+const TYPE_NAMES: Record<string, Text> = {
+  string: say("system.typeText"),
+  number: say("system.typeNumber"),
+  int: say("system.typeWhole"),
+  boolean: say("system.typeBoolean"),
+  array: say("system.typeList"),
+  object: say("system.typeObject"),
+  record: say("system.typeObject"),
 };
 
-const KEY_HINT = 'Keys do not go in this file: name a variable, as in "accounts": [{ "apiKeyEnv": "MY_API_KEY" }].';
+const KEY_HINT = say("system.keysElsewhere");
 
 /** What is wrong with a value, in words. It never quotes the value, which may be a key in the wrong place. */
 export interface Mistake {
   path: (string | number)[];
-  message: string;
-  hint?: string;
+  message: Text;
+  hint?: Text;
 }
 
 /** The issues must come from a parse with `reportInput`. */
@@ -27,24 +29,29 @@ export function explainIssues(schema: z.ZodType, issues: z.core.$ZodIssue[]): Mi
   const path = issue.path as Mistake["path"];
   if (issue.code === "unrecognized_keys") return explainUnknownKey(path, issue.keys[0] ?? "", knownKeys(schema, path));
 
-  const name = path.length > 0 ? z.core.toDotPath(path) : "the top level";
-  const message = `${name}${issue.input === undefined ? " is missing" : ""}: ${expectationOf(issue)}`;
+  const name = path.length > 0 ? z.core.toDotPath(path) : say("system.topLevel");
+  const message = say(issue.input === undefined ? "system.missingValue" : "system.at", {
+    place: name,
+    what: expectationOf(issue),
+  });
   const choices = issue.code === "invalid_value" ? issue.values.map(String) : [];
   return { path, message, hint: typeof issue.input === "string" ? suggest(issue.input, choices) : undefined };
 }
 
-export function expectationOf(issue: z.core.$ZodIssue): string {
+export function expectationOf(issue: z.core.$ZodIssue): Text {
   switch (issue.code) {
     case "invalid_type":
-      return `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`;
+      return say("system.expected", { type: TYPE_NAMES[issue.expected] ?? issue.expected });
     case "invalid_value":
-      return `expected one of ${issue.values.map((value) => `"${String(value)}"`).join(", ")}`;
+      return say("system.expectedOneOf", { choices: issue.values.map((value) => `"${String(value)}"`) });
     case "too_small":
-      if (issue.origin === "string") return "expected text that is not empty";
-      if (issue.origin === "array") return `expected a list of at least ${issue.minimum}`;
-      return `expected a number ${issue.inclusive ? "of at least" : "above"} ${issue.minimum}`;
+      if (issue.origin === "string") return say("system.expectedText");
+      if (issue.origin === "array") return say("system.expectedItems", { limit: String(issue.minimum) });
+      return say(issue.inclusive ? "system.expectedAtLeast" : "system.expectedAbove", { limit: String(issue.minimum) });
     case "too_big":
-      return `expected at most ${issue.maximum}${issue.origin === "string" ? " characters" : ""}`;
+      return say(issue.origin === "string" ? "system.expectedShorter" : "system.expectedAtMost", {
+        limit: String(issue.maximum),
+      });
     case "invalid_key":
       return issue.issues[0]?.message ?? issue.message;
     default:
@@ -55,8 +62,8 @@ export function expectationOf(issue: z.core.$ZodIssue): string {
 function explainUnknownKey(parent: Mistake["path"], key: string, known: string[]): Mistake {
   const path = [...parent, key];
   const isSecret = /^(api[-_]?)?(key|token)$/i.test(key) && !known.includes("key");
-  const hint = isSecret ? KEY_HINT : (suggest(key, known) ?? `Expected one of ${known.join(", ")}.`);
-  return { path, message: `${z.core.toDotPath(path)} is not a known key`, hint };
+  const hint = isSecret ? KEY_HINT : (suggest(key, known) ?? say("system.knownKeys", { known }));
+  return { path, message: say("system.unknownKey", { key: z.core.toDotPath(path) }), hint };
 }
 
 function knownKeys(schema: z.ZodType, path: Mistake["path"]): string[] {
@@ -69,7 +76,7 @@ function knownKeys(schema: z.ZodType, path: Mistake["path"]): string[] {
 }
 
 /** "Did you mean …?", when one of the known words is near enough to be what the person meant. */
-export function suggest(word: string, known: readonly string[]): string | undefined {
+export function suggest(word: string, known: readonly string[]): Text | undefined {
   if (known.length === 0) return undefined;
 
   const simplify = (text: string): string => text.toLowerCase().replace(/[-_\s]/g, "");
@@ -78,5 +85,5 @@ export function suggest(word: string, known: readonly string[]): string | undefi
   const nearest = closest(typed, simplified);
   if (distance(typed, nearest) > Math.min(3, Math.ceil(typed.length / 3))) return undefined;
 
-  return `Did you mean ${JSON.stringify(known[simplified.indexOf(nearest)])}?`;
+  return say("models.didYouMean", { meant: JSON.stringify(known[simplified.indexOf(nearest)]) });
 }

@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import type { Changes, FileChange, FileDiff, FilePlan, FileResult } from "../../../protocol/changes.ts";
-import { BelayError, conflict, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, conflict } from "../../../protocol/failure.ts";
 import type { ConversationId, RunId } from "../../../protocol/ids.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { asSentence, say, textIn } from "../../../protocol/phrases/say.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
@@ -285,8 +285,8 @@ export class Checkpoints {
 }
 
 function checkpointError(cause: unknown): BelayError {
-  const reason = cause instanceof BelayError ? cause.failure.message : messageOf(cause);
-  const message = say("changes.noCheckpoint", { reason: reason.replace(/\.?$/, ".") });
+  const reason = cause instanceof BelayError ? textIn(cause.failure, "message") : causeOf(cause);
+  const message = say("changes.noCheckpoint", { reason: asSentence(reason) });
   const hint = say("changes.mendOrDisable");
   return new BelayError({ layer: "store", code: "CHECKPOINT_FAILED", message, hint }, { cause });
 }

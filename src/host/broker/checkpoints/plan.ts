@@ -1,7 +1,8 @@
 import { lstatSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { FileDiff, FilePlan, RewindFile } from "../../../protocol/changes.ts";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import { worded } from "../../../protocol/phrases/say.ts";
 import { listNames, onDisk } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -150,7 +151,7 @@ export async function withDiffs({ copies }: Recorder, { steps, shown }: Plan, wo
     if (!step || left.files <= 0 || left.characters <= 0) continue;
 
     await yieldToEventLoop();
-    const unread = (error: unknown): FileDiff => ({ path, patch: "", note: messageOf(error) });
+    const unread = (error: unknown): FileDiff => worded({ path, patch: "", note: causeOf(error) });
     file.diff = await diffChange(copies, { ...step, path }).catch(unread);
     left.files--;
     left.characters -= file.diff.patch.length;

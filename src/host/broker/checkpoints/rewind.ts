@@ -1,7 +1,7 @@
 import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { onDisk } from "../../base/byte-paths.ts";
@@ -281,5 +281,5 @@ async function ifUnchanged(means: Means, path: string, expected: Entry, work: ()
 function explain(error: unknown): Text {
   const code = codeOf(error);
   if (code === "ENOTEMPTY") return say("changes.holdsLeft");
-  return code ? say("changes.notWritten", { code }) : messageOf(error);
+  return code ? say("changes.notWritten", { code }) : causeOf(error);
 }

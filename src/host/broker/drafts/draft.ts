@@ -3,8 +3,8 @@ import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import pLimit from "p-limit";
-import { BelayError, type Failure, messageOf } from "../../../protocol/failure.ts";
-import { say, worded } from "../../../protocol/phrases/say.ts";
+import { BelayError, causeOf, type Failure } from "../../../protocol/failure.ts";
+import { asSentence, say, worded } from "../../../protocol/phrases/say.ts";
 import { type Lock, tryLock } from "../../base/locks.ts";
 import { currentView, inView } from "../../base/view.ts";
 import { OpenView } from "../../sandbox/view/open-view.ts";
@@ -65,7 +65,7 @@ export class Draft {
   async inside<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     using _use = this.#use();
     const view = await this.#inTurn(() => this.#ensureOpen()).catch((error) => {
-      const message = say("changes.draftNotOpened", { cause: messageOf(error).replace(/\.?$/, ".") });
+      const message = say("changes.draftNotOpened", { cause: asSentence(causeOf(error)) });
       const failure: Failure = worded({ layer: "sandbox", code: "DRAFT_UNAVAILABLE", message });
       return new OpenView([this.place.shownAt], error instanceof BelayError ? error.failure : failure);
     });

@@ -4,7 +4,7 @@ import type { FileResult } from "../../../protocol/changes.ts";
 import type { Extra } from "../../../protocol/conversations.ts";
 import { holdsWork } from "../../../protocol/draft-work.ts";
 import type * as Protocol from "../../../protocol/drafts.ts";
-import { BelayError, conflict, notFound, usageError } from "../../../protocol/failure.ts";
+import { BelayError, causeOf, conflict, notFound, usageError } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { say } from "../../../protocol/phrases/say.ts";
 import { conversationFolders } from "../../base/home.ts";
@@ -216,7 +216,7 @@ export class Drafts {
     return this.#reviewing(id, async ({ items, present }, { place, recorder, layers }) => {
       const branching = { name, subject, head: layers.made()?.head };
       const commit = await keepAsBranch(place, recorder.copies, [...present, ...items], branching).catch((error) => {
-        throw error instanceof BelayError ? error : conflict(say("changes.noBranch", { message: error.message }));
+        throw error instanceof BelayError ? error : conflict(say("changes.noBranch", { message: causeOf(error) }));
       });
       return { branch: name, commit };
     });

@@ -1,3 +1,6 @@
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
+
 /**
  * Ollama's OpenAI endpoint drops the oldest messages of a long conversation, says nothing, and cannot be told otherwise.
  * Its own endpoint can. So Pi's chat requests are translated to that one, and its replies back.
@@ -69,11 +72,8 @@ export function isFromOllamaOpenAi(chunk: unknown): boolean {
   return (chunk as { system_fingerprint?: unknown } | null)?.system_fingerprint === "fp_ollama";
 }
 
-export function mayCutSilently({ name }: { name: string }): string {
-  return (
-    `${name} is Ollama, which drops the start of a long conversation unless Belay can use its own API. ` +
-    'Give the route the address of Ollama itself, and no "api".'
-  );
+export function mayCutSilently({ name }: { name: string }): Text {
+  return say("models.ollamaCuts", { name });
 }
 
 function translateRequest(request: ChatRequest, contextWindow: number | undefined): object {

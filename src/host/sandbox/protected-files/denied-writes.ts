@@ -1,5 +1,7 @@
 import { mkdirSync, mkdtempSync } from "node:fs";
 import { basename, join, relative } from "node:path";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, sentences } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import { denialOf, findMatches, READERS, WRITERS } from "../boundary/denials.ts";
@@ -18,7 +20,7 @@ const lastSeen = new Map<string, { rules: string; paths: Set<string> }>();
 /** New files that a rule forbids. To undo `changes` brings back what was set aside, and takes away what was left. */
 export interface DeniedWrites {
   changes: Change[];
-  text: string;
+  text: Text;
 }
 
 /**
@@ -57,14 +59,14 @@ export async function watchDeniedWrites(
     else lastSeen.delete(root);
     if (added.length === 0) return undefined;
 
-    const sentences = [
+    const told = [
       moved.paths.length > 0 &&
-        `A rule denies writing ${list(boundary, moved.paths)}, so Belay moved it to ${moved.folder}.`,
-      left.length > 0 && `A rule denies writing ${list(boundary, left)}, which is new and has been left in place.`,
+        say("sandbox.deniedMoved", { paths: list(boundary, moved.paths), folder: moved.folder }),
+      left.length > 0 && say("sandbox.deniedLeft", { paths: list(boundary, left) }),
     ];
     return {
       changes: [...moved.changes, ...left.map((path) => ({ path }))],
-      text: sentences.filter(Boolean).join(" "),
+      text: sentences(...told),
     };
   };
 }

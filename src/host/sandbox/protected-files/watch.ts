@@ -1,7 +1,8 @@
 import { basename, dirname, join, relative } from "node:path";
 import { BelayError, causeOf, messageOf } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
-import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, runsCodeLater } from "../boundary/boundary.ts";
 import { GIT_FILES, gitFoldersOf, protectedPaths } from "../git.ts";
@@ -53,7 +54,7 @@ export interface ProtectedFiles extends Disposable {
   /** Fires if the command must be stopped. */
   overrun: AbortSignal;
   /** Reports what it or a job has changed. It takes the commands that are still running, and never rejects. */
-  check(operationId: string, jobs: Command[]): Promise<Finding>;
+  check(operationId: string, jobs: Command[], during?: (inherited: boolean) => Text): Promise<Finding>;
 }
 
 /**
@@ -89,7 +90,7 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
       guard[Symbol.dispose]();
     },
 
-    async check(operationId, jobs) {
+    async check(operationId, jobs, during) {
       try {
         const denied = await checkDenied?.(jobs);
         const projects = await findProjects(command, { afresh: true });
@@ -97,7 +98,7 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
         const { changes: left, taken } = check(command, projects, watch, jobs, wasThere);
         const changes = [...left, ...checkAgentSettings(command, jobs)];
 
-        const when = `during this command${inherited ? " or since an earlier one, such as a background job" : ""}`;
+        const when = during?.(inherited) ?? say(inherited ? "sandbox.duringOrSince" : "sandbox.duringCommand");
         const notes = undone.map((change) => explainUndone(boundary, change));
         if (taken) notes.push(`${describeTaken(boundary, taken)} To ask, ${howToAsk(boundary, taken)}.`);
         if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
@@ -127,7 +128,7 @@ export async function checkBetweenCalls(
   const wasThere = (path: string): boolean => needsTrust(path) || !jobs.couldWrite(path);
   const { changes: all, taken } = check(job, projects, watch, jobs.running(), wasThere);
   const changes = hasServer(boundary) ? all : all.filter(({ path }) => jobs.couldWrite(path));
-  return makeOffer(boundary, operationId, { changes, undone: [], taken }, "while a background job ran");
+  return makeOffer(boundary, operationId, { changes, undone: [], taken }, say("sandbox.duringJob"));
 }
 
 /** Looks for what was changed under a watch that its process never ended. The person may have been at work since, so nothing is taken away. */
@@ -141,7 +142,7 @@ export async function checkAfterCrash(boundary: Boundary, operationId: string): 
   if (isWatched(boundary) || new WatchRecord(boundary, "watch").unchecked !== "anything") return undefined;
 
   const { changes } = check(command, projects, watch, [], () => true);
-  return makeOffer(boundary, operationId, { changes, undone: [] }, "as Belay was interrupted, or since");
+  return makeOffer(boundary, operationId, { changes, undone: [] }, say("sandbox.sinceCrash"));
 }
 
 function isWatched({ own }: Boundary): boolean {
@@ -284,17 +285,15 @@ function submoduleHomes(roots: string[]): string[] {
 }
 
 /** A call has one alert. What is still in force comes first, and then it names the undone settings in full. */
-function makeOffer(boundary: Boundary, operationId: string, found: Found, when: string): Alert | undefined {
+function makeOffer(boundary: Boundary, operationId: string, found: Found, when: Text): Alert | undefined {
   const { changes, denied, taken } = found;
   const undone = found.undone.filter(({ added, removed }) => added.length + removed.length > 0);
   const settings = undone.map((change) => `${nameOf(boundary, change.path)} (${describeUndone(change)})`).join(", ");
-  const text = [
-    undone.length > 0 && `Belay undid a change to ${settings}.`,
+  const text = sentences(
+    undone.length > 0 && say("sandbox.undid", { settings }),
     taken && describeTaken(boundary, taken),
-    "It cannot tell a command's changes from yours.",
-  ]
-    .filter(Boolean)
-    .join(" ");
+    say("sandbox.cannotTell"),
+  );
   const isAnyUndone = undone.length > 0 || taken !== undefined;
 
   if (changes.length > 0 || denied) {
@@ -302,24 +301,25 @@ function makeOffer(boundary: Boundary, operationId: string, found: Found, when: 
     writeOffer(boundary, operationId, offered);
     const own = changes.length > 0 && describeChanges(boundary, outermostChanges(changes), when);
     const paths = outermostChanges(offered).map(({ path }) => path);
-    const alert = { text: [own, denied?.text].filter(Boolean).join(" "), paths };
-    return !isAnyUndone ? alert : { ...alert, text: `${alert.text} ${text} If it was yours, make it again.` };
+    const undoing = isAnyUndone && sentences(text, say("sandbox.makeAgain"));
+    return worded({ text: sentences(own, denied?.text, undoing), paths });
   }
   if (!isAnyUndone) return undefined;
 
   const again = (taken?.changes ?? []).map(({ path, after }) => ({ path, before: after }));
   writeOffer(boundary, operationId, { undone: [...undone, ...again] });
-  return { text, paths: [...undone, ...outermostChanges(again)].map(({ path }) => path), undone: true };
+  return worded({ text, paths: [...undone, ...outermostChanges(again)].map(({ path }) => path), undone: true });
 }
 
-function describeTaken(boundary: Boundary, { changes, folder }: TakenAway): string {
+function describeTaken(boundary: Boundary, { changes, folder }: TakenAway): Text {
   const names = outermostChanges(changes).map(({ path, after }) => {
     const isSettings = after?.kind === "file" && after.notable;
-    return `${isSettings ? "some settings in " : ""}${nameOf(boundary, path)}`;
+    const name = nameOf(boundary, path);
+    return isSettings ? say("sandbox.someSettings", { name }) : name;
   });
-  const more = names.length > MAX_NAMED_PATHS ? [`${names.length - MAX_NAMED_PATHS} more`] : [];
-  const list = [...names.slice(0, MAX_NAMED_PATHS), ...more].join(", ");
-  return `Belay took away ${list}, which was new and could make code run outside the sandbox. It is kept in ${folder}.`;
+  const more = names.length > MAX_NAMED_PATHS ? [say("sandbox.more", { count: names.length - MAX_NAMED_PATHS })] : [];
+  const list = [...names.slice(0, MAX_NAMED_PATHS), ...more];
+  return say("sandbox.tookAway", { list, folder });
 }
 
 /** A grant for a folder that is missing has it made. */
@@ -349,12 +349,12 @@ function nameOf({ workspace, folders }: Boundary, path: string): string {
   return folders.some((folder) => isWithin(folder, path)) ? relative(workspace, path) : path;
 }
 
-function describeChanges(boundary: Boundary, changes: Change[], when: string): string {
+function describeChanges(boundary: Boundary, changes: Change[], when: Text): Text {
   const named = changes.slice(0, MAX_NAMED_PATHS).map(({ path, before, after }) => {
     const name = nameOf(boundary, path);
-    return `${name} (${before ? (after ? "changed" : "removed") : "new"})`;
+    return say(before ? (after ? "sandbox.changed" : "sandbox.removed") : "sandbox.new", { name });
   });
-  if (changes.length > named.length) named.push(`${changes.length - named.length} more`);
+  if (changes.length > named.length) named.push(say("sandbox.more", { count: changes.length - named.length }));
 
-  return `Files that can run code outside the sandbox changed ${when}: ${named.join(", ")}.`;
+  return say("sandbox.protectedChanged", { when, named });
 }

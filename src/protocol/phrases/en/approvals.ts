@@ -62,4 +62,5 @@ export const approvals = {
   inScript: "{mode}, in a script",
   always: "always: {grants}",
   alwaysInFolder: "always in this folder: {grants}",
+  once: "once",
 } as const;

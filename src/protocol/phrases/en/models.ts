@@ -160,4 +160,6 @@ export const models = {
   schemaRefused: "The provider refused the schema of {tools}, so the model is given a simpler one.",
   toolsRefused: "The provider refused {tools} in every form, so the model goes on without.",
   tooManyTools: "The provider takes {limit} tools, so the last {count} are left out.",
+  ollamaCuts:
+    '{name} is Ollama, which drops the start of a long conversation unless Belay can use its own API. Give the route the address of Ollama itself, and no "api".',
 } as const;

@@ -47,4 +47,5 @@ export const skills = {
   lacksFront: "has no front matter between two lines of ---",
   mistake: "has a mistake in line {line}. {message}",
   notASubagent: "{path} is not used as a subagent. {message}",
+  notFound: "There is no skill {name}.",
 } as const;

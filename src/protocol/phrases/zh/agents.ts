@@ -96,7 +96,7 @@ export const agents: Wordings<"agents"> = {
   searchFailed: "查找被禁止的文件时出错（{cause}）",
   restartMasked: "继续后，它会重新启动，且看不到该文件。",
   stopped: "智能体已被停止，因为{cause}。",
-  stateTooWide: "{path} 包含你的主目录或 Belay 的目录，不能用作智能体的状态目录。",
+  stateTooWide: "{path} 包含你的主目录或 Belay 的数据目录，不能用作智能体的状态目录。",
   nameOwnFolder: "请指定智能体自己的文件夹。",
   needsNetwork: "智能体需要网络，但 Belay 无法在这里建立：{reason}",
   lastOutput: "{message} 它最后的输出：{tail}",

@@ -12,9 +12,9 @@ export const approvals: Wordings<"approvals"> = {
   writing: "写入 {path}",
   notFullPath: "“{typed}”不是完整路径。请以 / 或 ~/ 开头。",
   missing: "{path} 不存在。",
-  secretPlace: "{path} 位于 Belay 的主目录或存放凭据的位置，不能开放。",
+  secretPlace: "{path} 位于 Belay 的数据目录或存放凭据的位置，不能开放。",
   systemPlace: "{path} 包含系统的进程、设备或套接字，不能开放。",
-  holdsSecrets: "{path} 包含 Belay 的主目录或存放凭据的位置。请开放范围更小的路径。",
+  holdsSecrets: "{path} 包含 Belay 的数据目录或存放凭据的位置。请开放范围更小的路径。",
   runsCode: "{path} 可能让代码在沙箱之外运行，因此每次写入都会询问。",
   unconfined: "这里没有可用的沙箱，命令将不受隔离，以你的全部权限运行。",
   networkFor: "联网运行：{command}",
@@ -28,7 +28,7 @@ export const approvals: Wordings<"approvals"> = {
   outsideSandbox:
     "它请求在沙箱之外以你的身份运行：可以使用你的全部文件、密钥、登录状态和网络。它启动的钩子和脚本也一样，工作区之外的更改无法回退。",
   outside: "此路径在本对话的文件夹之外。",
-  guarded: "工作区包含你的主目录或 Belay 的目录，因此每次写入都会询问。",
+  guarded: "工作区包含你的主目录或 Belay 的数据目录，因此每次写入都会询问。",
   besideDraft: "此路径在草稿之外，因此改动会真正生效。",
   untold: "该智能体没有说明这次调用会涉及什么，因此无法按规则判断。",
   noCopy: "检查点没有其中部分内容的副本，回退可能无法恢复。",
@@ -64,4 +64,5 @@ export const approvals: Wordings<"approvals"> = {
   inScript: "{mode}，在脚本中",
   always: "始终允许：{grants}",
   alwaysInFolder: "在此文件夹中始终允许：{grants}",
+  once: "仅一次",
 };

@@ -78,7 +78,7 @@ export const changes: Wordings<"changes"> = {
   noEffect: "没有操作记录 {id}。",
   nothingToResolve: "该操作的状态是 {state}，无需确认。",
   nothingToRestore: "那次调用没有留下需要还原的内容。",
-  draftOfHome: "{folder} 包含你的主目录或 Belay 的目录，无法为它创建草稿。",
+  draftOfHome: "{folder} 包含你的主目录或 Belay 的数据目录，无法为它创建草稿。",
   pickProject: "请选择一个项目文件夹。",
   noBranch: "Git 未能创建分支：{message}",
   noConflict: "草稿与文件夹没有冲突。",

@@ -15,7 +15,7 @@ export const conversations: Wordings<"conversations"> = {
   tryAfterwards: "请稍后再试。",
   draftNeedsFolder: "草稿是某个文件夹的副本。",
   pickFolder: "请选择一个文件夹。",
-  ownFolderMoves: "本对话使用 Belay 为它创建的文件夹，该文件夹随 Belay 的主目录一起移动。",
+  ownFolderMoves: "本对话使用 Belay 为它创建的文件夹，该文件夹随 Belay 的数据目录一起移动。",
   notQueued: "那条消息已不在队列中。",
   noFolderForDraft: "草稿是某个文件夹的副本，而本对话没有选择文件夹。",
   noPlan: "没有可批准的计划。",

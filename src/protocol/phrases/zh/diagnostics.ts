@@ -70,7 +70,7 @@ export const diagnostics: Wordings<"diagnostics"> = {
   checkFile: "请检查文件的权限，以及磁盘是否有剩余空间。",
   reinstallSandboxAndCheck: "请重新安装沙箱；如果设置了 BELAY_BWRAP，也请检查它。",
   mendSandboxFirst: "扩展在沙箱中运行，请先修复沙箱。否则请重新安装 Belay。",
-  homeUnusable: "主目录无法使用",
+  homeUnusable: "数据目录无法使用",
   configUnreadable: "无法读取 config.json",
   notChecked: "未检查，因为{obstacle}",
   cannotBeUsed: "无法使用",

@@ -37,7 +37,7 @@ export const extensions: Wordings<"extensions"> = {
   intact: "对话完好无损：继续或发送消息即可启动新进程。",
   drawsOnTerminal: "它会在 Pi 的终端上绘制内容，Belay 不会显示这些内容。",
   needsPackage: "它需要软件包 {name}。请在扩展自己的文件夹中安装，然后重新加载。",
-  routeNotOffered: "它的服务商“{name}”不可用：只有 Belay 主目录中的扩展可以声明服务商。",
+  routeNotOffered: "它的服务商“{name}”不可用：只有 Belay 数据目录中的扩展可以声明服务商。",
   badRoute: "它的服务商“{name}”无法使用：\n{issues}",
   routeNeedsKey: "它的服务商“{name}”会把 {apiKeyEnv} 发送到 {baseUrl}。如要允许，请把 {apiKeyEnv} 加入它的 keys。",
   partlyWorks: "扩展“{name}”只有部分功能可用。{warning}",

@@ -4,7 +4,7 @@ import type { Wordings } from "../say.ts";
 export const mcp: Wordings<"mcp"> = {
   badGrant: "授予它的路径 {typed} {why}。",
   doesNotExist: "不存在",
-  holdsHome: "包含你的主目录或 Belay 的目录。请指定其中的一部分",
+  holdsHome: "包含你的主目录或 Belay 的数据目录。请指定其中的一部分",
   systemsOwn: "属于 Belay 或系统",
   holdsCredentials: "存有凭据。只有你自己的 config.json 中的服务器才能访问",
   keyPlace: '密钥应放在 "env" 或 "headers" 中。',
@@ -88,4 +88,8 @@ export const mcp: Wordings<"mcp"> = {
   exited: "它已退出，退出码为 {code}。",
   stoppedForSize: "它发送了超过 {limit} MB 的消息，已被停止。",
   toolsNotListed: "无法列出它的新工具。{text}",
+  folderRule: "文件夹 {folder} 的一条规则按现有名称拒绝了它的工具。",
+  changeThatFirst: "请先修改那条规则。",
+  switchOnFirst: "请先开启该服务器以获知它的工具，或移除那条规则或授权。",
+  unknownNewName: "Belay 无法判断 {tool} 改名后叫什么。",
 };

@@ -159,4 +159,6 @@ export const models: Wordings<"models"> = {
   schemaRefused: "服务商不接受 {tools} 的 schema，因此改给模型一个更简单的。",
   toolsRefused: "服务商不接受任何形式的 {tools}，模型将在没有它们的情况下继续。",
   tooManyTools: "服务商最多接受 {limit} 个工具，因此略去了最后 {count} 个。",
+  ollamaCuts:
+    '{name} 是 Ollama：除非 Belay 能使用它的原生 API，否则它会丢弃长对话的开头。请为该服务商填写 Ollama 本身的地址，并且不要设置 "api"。',
 };

@@ -48,4 +48,5 @@ export const skills: Wordings<"skills"> = {
   lacksFront: "没有写在两行 --- 之间的头部信息",
   mistake: "的第 {line} 行有误。{message}",
   notASubagent: "{path} 未被用作子智能体。{message}",
+  notFound: "没有技能 {name}。",
 };

@@ -2,7 +2,7 @@ import type { Wordings } from "../say.ts";
 
 export const trust: Wordings<"trust"> = {
   linksOut: "是指向工作区之外的链接",
-  leadsToSecrets: "指向 Belay 的主目录或存放凭据的位置",
+  leadsToSecrets: "指向 Belay 的数据目录或存放凭据的位置",
   notRegular: "不是普通文件",
   tooLarge: "超过 {limit} MB",
   moved: "在读取期间被移动了",
