@@ -4,10 +4,14 @@ import { once } from "node:events";
 import { readdirSync, readlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { dirname } from "node:path";
+import { Duplex, PassThrough } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
+import { connect as connectTls } from "node:tls";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { attempt } from "../../src/host/sandbox/inspect.ts";
+import { pipeIfAllowed } from "../../src/host/sandbox/network/server-name.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 import { serve } from "../sandbox/place.ts";
@@ -243,4 +247,37 @@ test("the network is set up for the first command that may use it, and goes when
   expect([await bash("echo $(curl -s a.test)"), held()]).toEqual(["GET http://a.test/\n", before + 1]);
   await waitFor("the namespace to be let go", () => held() === before);
   expect(await bash("curl -s a.test")).toBe("GET http://a.test/ ");
+});
+
+test("a tunnel to an allowed host does not open another site at its address", async () => {
+  const { bash, grant, contacts } = await openConversation();
+  grant("a.test");
+  // The stand-in for the internet speaks no TLS, so a greeting that reaches it fails the handshake in another way.
+  const greet = (name) => bash(`curl -sS -x "$HTTP_PROXY" --connect-to ${name}:443:a.test:443 https://${name}`);
+
+  expect(await greet("a.test")).toMatch(/wrong version number/);
+  expect(await greet("b.test")).toMatch(/access denied.*--allow-host b\.test/s);
+  expect(contacts()).toContainEqual(expect.objectContaining({ host: "b.test", connections: 0, refused: 1 }));
+  grant("b.test");
+  expect(await greet("b.test")).toMatch(/wrong version number/);
+});
+
+test("a greeting that comes in pieces, and in several records, is still read", async () => {
+  const sent = new PassThrough();
+  const tls = connectTls({
+    socket: Duplex.from({ readable: new PassThrough(), writable: sent }),
+    servername: "B.test",
+  });
+  const [record] = await once(sent, "data");
+  tls.on("error", () => {}).destroy();
+  const records = [record.subarray(5, 7), record.subarray(7)].map((part) =>
+    Buffer.concat([Buffer.from([22, 3, 1, part.length >> 8, part.length & 255]), part]),
+  );
+
+  const [client, server, asked] = [new PassThrough(), new PassThrough(), []];
+  pipeIfAllowed(client as never, server as never, async (name) => asked.push(name) > 0);
+  for (const byte of Buffer.concat(records)) client.write(Buffer.from([byte]));
+  client.end();
+  expect(await buffer(server)).toEqual(Buffer.concat(records));
+  expect(asked).toEqual(["b.test"]);
 });

@@ -9,12 +9,9 @@ const CONNECT_TIMEOUT_MS = 30_000;
 const READ_BYTES = 1 << 19;
 const LAST_RESPONSE = "connection: close\r\n";
 
-/** Connects along a route, and then passes bytes both ways until both sides have ended. */
-export async function tunnel(client: Socket, to: Destination, route: Route, onOpen: () => void): Promise<Socket> {
-  const server = await dialFor(client, to, route, (bytes) => bytes);
-  onOpen();
-  client.pipe(server);
-  return server;
+/** Connects along a route, and passes on all that the server sends. The other way is left to the caller. */
+export function tunnel(client: Socket, to: Destination, route: Route): Promise<Socket> {
+  return dialFor(client, to, route, (bytes) => bytes);
 }
 
 /**

@@ -1,8 +1,8 @@
 import { createServer, type IncomingMessage, request, type Server, type ServerResponse } from "node:http";
-import type { Socket } from "node:net";
+import { isIP, type Socket } from "node:net";
 import { messageOf } from "../../../protocol/failure.ts";
 import { type Contact, parseHostPattern, sumContacts } from "../../../protocol/hosts.ts";
-import { joinHost } from "../boundary/hosts.ts";
+import { isLocalhost, joinHost } from "../boundary/hosts.ts";
 import { dial, dialProxy, download, isSocks, proxyLogin, tunnel } from "./dial.ts";
 import {
   type Destination,
@@ -13,6 +13,7 @@ import {
   type Route,
   type Uplink,
 } from "./route.ts";
+import { pipeIfAllowed } from "./server-name.ts";
 
 /** A process that goes on running has its first contact with a host recorded soon, and further traffic less often. */
 const RECORD_NEW_MS = 200;
@@ -97,7 +98,23 @@ export class HostProxy {
 
   async #tunnel(client: Socket, to: Destination, onOpen: () => void): Promise<void> {
     const route = await this.#route(to);
-    if (!client.destroyed) this.#watch(to, await tunnel(client, to, route, onOpen));
+    if (client.destroyed) return;
+
+    const server = this.#watch(to, await tunnel(client, to, route));
+    onOpen();
+    // Whoever allowed an address, or a service of this machine, allowed all that answers there.
+    if (isIP(to.name) || isLocalhost(to.name)) client.pipe(server);
+    else pipeIfAllowed(client, server, async (name) => name === to.name || (await this.#allows(name, to.port)));
+  }
+
+  /** Another site at the address of one that is allowed is a host like any other. */
+  async #allows(name: string, port: number): Promise<boolean> {
+    if (!/^[\w-]{1,63}(?:\.[\w-]{1,63}){0,20}$/.test(name)) return false;
+
+    const host = joinHost(name, port);
+    const isAllowed = (await this.#gate.judge({ host })) === undefined;
+    this.#note(isAllowed ? { host, connections: 1 } : { host, refused: 1 });
+    return isAllowed;
   }
 
   /** Each request is judged by itself, since one connection to a proxy may carry requests for many hosts. */
