@@ -73,6 +73,7 @@ test("no saved key follows a route to another address", async () => {
     response.end('{"data":[]}');
   });
   const { models } = await openLocal([]);
+  await expect(models.setup.saveRoute("local", { baseUrl: origin })).rejects.toThrow("another address");
   await models.setup.addAccount("local", { apiKey: "first-key" });
   await models.setup.addAccount("local", { apiKey: "second-key" });
 

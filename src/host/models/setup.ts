@@ -285,12 +285,18 @@ function checkAddress({ credentials }: ModelParts, before: Route, { key, baseUrl
   if (before.provider && before.problem?.code === "NO_KEY" && !key && !baseUrl)
     throw badInput(say("models.needsKey", { name: before.name }));
 
+  if (!before.baseUrl || !isElsewhere(baseUrl, before.baseUrl)) return;
+
   const stored = credentials.read(before.id);
   const carried = stored.accounts.toSpliced(firstStored(stored).place, key ? 1 : 0).filter(({ endpoint }) => !endpoint);
-  if (before.baseUrl && isElsewhere(baseUrl, before.baseUrl) && carried.length > 0) {
-    const hint = say("models.removeKeysFirst");
-    throw badInput(say("models.keyForOtherAddress", { id: before.id }), hint);
-  }
+  const refusal = say("models.keyForOtherAddress", { id: before.id });
+  if (carried.length > 0) throw badInput(refusal, say("models.removeKeysFirst"));
+
+  // One that the route names may be set in a terminal, though it is not here.
+  const variable = before.allAccounts.find(
+    (account) => account.source !== STORED && !account.endpoint && (account.key || before.config.accounts?.length),
+  );
+  if (variable) throw badInput(refusal, say("models.variableWouldFollow", { label: variable.label }));
 }
 
 /** The stored account that is tried first, and its place in the file. */

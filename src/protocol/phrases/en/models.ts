@@ -134,6 +134,8 @@ export const models = {
   needsAddress: 'The route "{id}" needs the server\'s address.',
   needsKey: "{name} needs a key.",
   removeKeysFirst: "Remove its stored keys first, or add the new address under another name.",
+  variableWouldFollow:
+    "Add the new address under another name. To send {label} there, change the route's baseUrl in config.json.",
   keyForOtherAddress: 'The route "{id}" has a key for another address.',
   noAccount: 'The route "{id}" has no account of that name.',
   accountsAre: "It has: {labels}.",

@@ -133,6 +133,8 @@ export const models: Wordings<"models"> = {
   needsAddress: "服务商“{id}”需要服务器地址。",
   needsKey: "{name} 需要密钥。",
   removeKeysFirst: "请先移除它已保存的密钥，或用另一个名称添加新地址。",
+  variableWouldFollow:
+    "请用另一个名称添加新地址。若要把 {label} 发往该地址，请在 config.json 中修改此服务商的 baseUrl。",
   keyForOtherAddress: "服务商“{id}”已有用于另一个地址的密钥。",
   noAccount: "服务商“{id}”没有这个名称的账号。",
   accountsAre: "现有账号：{labels}。",
