@@ -57,3 +57,26 @@ test("nobody is asked about a browser's own upkeep, and between calls a server h
   expect(await judge({ host: "shop.invalid" })).toContain("nobody could be asked");
   expect([askers, hosts.takeRefused()]).toEqual([[undefined], ["shop.invalid"]]);
 });
+
+test("a package that starts beside a conversation's files gets its mirror, and asks for any other host", async () => {
+  const parts = {
+    home: { userHome: "/me" },
+    settings: { current: () => ({ rules: [] }) },
+    trust: { denials: () => [] },
+  };
+  const server = { name: "db", command: "npx", args: ["db"], cwd: "/me", installs: true, hosts: [], env: {} };
+  const askers = [];
+  const decide = async (_need, asker) => askers.push(asker) && { allowed: false, by: "unattended" };
+
+  function start(folders) {
+    const hosts = new ServerHosts(server as never, parts as never, { folders, readOnly: false });
+    hosts.starting = true;
+    hosts.workFor({ run: {}, hosts: { decide } } as never);
+    return hosts.gate({ folders } as never).judge;
+  }
+
+  expect(await start([])({ host: "shop.invalid" })).toBeUndefined();
+  expect(await start(["/me/work"])({ host: "mirror.invalid", mirror: true })).toBeUndefined();
+  expect(await start(["/me/work"])({ host: "shop.invalid" })).toContain("nobody could be asked");
+  expect(askers).toEqual(["The MCP server db"]);
+});

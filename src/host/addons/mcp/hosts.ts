@@ -145,7 +145,7 @@ export class ServerHosts {
       granted: this.#granted(),
       boundary,
       mode: "default",
-      network: this.#server.network || (this.starting && fetchesItself(this.#server, this.#parts.home)),
+      network: this.#server.network || this.#mayFetch(request),
       unresolved: false,
       unattended: true,
       staysWritable: false,
@@ -161,6 +161,12 @@ export class ServerHosts {
     // Between a turn's calls it has what the conversation has. Only an installation is worth a question.
     const { name, installs } = this.#server;
     return user.hosts.decide(need, this.starting && installs ? `The MCP server ${name}` : undefined);
+  }
+
+  /** A package's own code runs as it starts. So beside a conversation's files it gets only the person's mirrors unasked. */
+  #mayFetch({ mirror = false }: HostRequest): boolean {
+    const isHarmless = mirror || this.#place.folders.length === 0;
+    return this.starting && isHarmless && fetchesItself(this.#server, this.#parts.home);
   }
 
   #services(): string[] {
