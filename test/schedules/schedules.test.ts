@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
+import { FiringRows } from "../../src/host/store/schedules.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, call, fail, gate, reply, say } from "../../src/testkit/model-server/script.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
@@ -89,7 +90,7 @@ test("a webhook needs its signature, is taken once, waits for the run before it,
   expect(await post("a", standard("a"))).toBe(202);
   await held.reached;
   expect([await post("a", standard("a")), await post(hostile, github), await post(hostile, github)]).toEqual([
-    200, 202, 200,
+    200, 202, 409,
   ]);
   await waitForStates(app, id, ["running", "waiting"]);
 
@@ -164,4 +165,22 @@ test("a firing that was stored just before a pause still runs, and a waiting web
 
   await app.serve();
   await waitForStates(app, id, ["waiting", "finished"]);
+});
+
+test("a delivery whose signature has no date is remembered for good, without its body", async () => {
+  await using app = await startApp({ script: [] });
+  const id = (await app.cli(["schedule", "add", "Do it", "--webhook"])).stdout.trim();
+  using database = new DatabaseSync(join(app.home, "belay.db"));
+  const rows = new FiringRows({
+    run: (sql, ...values) => database.prepare(sql).run(...values).lastInsertRowid,
+    get: (sql, ...values) => database.prepare(sql).get(...values),
+  } as never);
+  const fire = (key, dueAt) =>
+    rows.add(id, key, { cause: "webhook", dueAt, state: "finished", conversationId: null, data: "text" });
+
+  database.exec("BEGIN");
+  const first = fire("body old", 1);
+  fire("id old", 1);
+  for (let count = 0; count < 102; count++) fire(`id ${count}`, Date.now());
+  expect([rows.has(id, "body old"), rows.wholeData(first), rows.has(id, "id old")]).toEqual([true, undefined, false]);
 });

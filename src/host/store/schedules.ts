@@ -7,6 +7,9 @@ import { packPhrases, unpackPhrases } from "./phrases.ts";
 const SELECT = "SELECT id, data, paused, next_at AS nextAt, failures AS failuresInRow FROM schedules";
 const OPEN = "state IN ('waiting', 'running')";
 
+/** A signature with no date is good for ever, so the key of such a delivery is never forgotten. */
+export const UNDATED = "body ";
+
 /** A firing is forgotten once it is both this old and this far back. */
 const KEPT_MS = 30 * 86_400_000;
 const KEPT_FIRINGS = 100;
@@ -97,11 +100,15 @@ export class FiringRows extends Queries {
 
   add(scheduleId: string, key: string, firing: Omit<Firing, "id" | "detail">): number {
     const { cause, dueAt, state, conversationId, data } = firing;
-    this.database.run(
-      `DELETE FROM firings WHERE schedule_id = ?1 AND due_at < ?2 AND NOT ${OPEN}
-         AND id < (SELECT id FROM firings WHERE schedule_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ${KEPT_FIRINGS})`,
-      ...[scheduleId, dueAt - KEPT_MS],
-    );
+    const old = `schedule_id = ?1 AND due_at < ?2 AND NOT ${OPEN}
+      AND id < (SELECT id FROM firings WHERE schedule_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ${KEPT_FIRINGS})`;
+    for (const forget of [
+      `DELETE FROM firings WHERE key NOT GLOB '${UNDATED}*'`,
+      "UPDATE firings SET data = NULL, detail = NULL, phrases = NULL WHERE data IS NOT NULL",
+    ]) {
+      this.database.run(`${forget} AND ${old}`, scheduleId, dueAt - KEPT_MS);
+    }
+
     const sql =
       "INSERT INTO firings (schedule_id, key, cause, due_at, state, conversation_id, data) VALUES (?, ?, ?, ?, ?, ?, ?)";
     return this.database.run(sql, scheduleId, key, cause, dueAt, state, conversationId, data);

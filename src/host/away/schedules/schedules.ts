@@ -15,6 +15,7 @@ import {
 import { atField, inField } from "../../base/config/invalid-input.ts";
 import type { Log } from "../../base/log/log.ts";
 import { titleFrom } from "../../base/title.ts";
+import { UNDATED } from "../../store/schedules.ts";
 import { addFiring, type FiringParts } from "./firings.ts";
 import { Scheduler } from "./scheduler.ts";
 import { nextTime, readTrigger, timesFrom } from "./triggers.ts";
@@ -148,7 +149,11 @@ export class Schedules {
     if (!key) throw usageError("UNAUTHORIZED", say("away.noWebhook"));
 
     const isNew = store.transaction(() => {
-      if (store.firings.has(id, key)) return false;
+      if (store.firings.has(id, key)) {
+        // The same body may be news, so its sender must not take it for accepted.
+        if (key.startsWith(UNDATED)) throw conflict(say("away.sameBody"));
+        return false;
+      }
       if (this.#get(id).paused) throw conflict(say("away.paused"));
       if (store.firings.open(id).length > MOST_WAITING_WEBHOOKS) {
         throw usageError("TOO_MANY", say("away.tooManyDeliveries", { limit: MOST_WAITING_WEBHOOKS }));

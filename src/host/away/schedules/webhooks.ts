@@ -1,5 +1,6 @@
 import { createHmac, hash, randomBytes, timingSafeEqual } from "node:crypto";
 import { Webhook } from "standardwebhooks";
+import { UNDATED } from "../../store/schedules.ts";
 
 export interface Delivery {
   /** By their names in lower case. */
@@ -18,7 +19,7 @@ export function verifyDelivery(secret: string, { headers, body }: Delivery): str
   if (signature !== undefined) {
     const expected = `sha256=${createHmac("sha256", secret).update(body).digest("hex")}`;
     const isSigned = timingSafeEqual(hash("sha256", signature, "buffer"), hash("sha256", expected, "buffer"));
-    return isSigned ? `body ${hash("sha256", body)}` : undefined;
+    return isSigned ? UNDATED + hash("sha256", body) : undefined;
   }
 
   try {

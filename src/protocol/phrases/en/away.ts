@@ -43,6 +43,7 @@ export const away = {
   notWatched: "The schedule's files cannot be watched. {error}",
   stillRunning: "The schedule's last run is still going.",
   follow: "To follow it: belay attach {id}",
+  sameBody: "Not run: this body has been sent before. To run it again, put a time or a number in it.",
   noWebhook: "There is no such webhook, or the signature is wrong or too old.",
   paused: "The schedule is paused.",
   tooManyDeliveries: "{limit} deliveries are waiting already.",

@@ -45,6 +45,7 @@ export const away: Wordings<"away"> = {
   notWatched: "无法监视定时任务的文件。{error}",
   stillRunning: "定时任务的上一次运行尚未结束。",
   follow: "如需查看：belay attach {id}",
+  sameBody: "未运行：相同的请求正文此前已发送过。若要再次运行，请在正文中加入时间或编号。",
   noWebhook: "没有这个 webhook，或签名错误、已过期。",
   paused: "定时任务已暂停。",
   tooManyDeliveries: "已有 {limit} 个请求在等待。",
