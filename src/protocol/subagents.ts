@@ -9,6 +9,10 @@ export const Parent = z.object({
   readOnly: z.boolean().describe("It can change no file, in any mode"),
   tools: z.array(z.string()).optional().describe("The only tools that it has. A name may end in *"),
   withoutTools: z.array(z.string()).optional(),
+  patterns: z
+    .record(z.string(), z.array(z.string()))
+    .optional()
+    .describe("By tool: the only commands, paths or hosts that it may be used for"),
 });
 export type Parent = z.infer<typeof Parent>;
 
@@ -31,7 +35,7 @@ export const SubagentType = z.object({
   path: z.string().optional(),
   agent: z.string().optional().describe("Belay's own if absent"),
   model: z.string().optional().describe("As written. The parent's if absent"),
-  ...Parent.pick({ readOnly: true, tools: true, withoutTools: true }).shape,
+  ...Parent.pick({ readOnly: true, tools: true, withoutTools: true, patterns: true }).shape,
   notes: z.array(z.string()).describe("What its file says that Belay takes otherwise, or leaves out"),
   phrases: Phrases,
 });

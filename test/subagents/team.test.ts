@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
+import { writeFiles } from "../../src/testkit/folders.ts";
 import {
   bash,
   call,
@@ -210,4 +211,18 @@ test("a subagent reads and searches its parent's own folder", async () => {
   await app.waitForEnd(await app.start("Lead", { mode: "auto", workspace: undefined }));
 
   expect(requestsOf(app, "Look").at(-1)?.toolResults).toEqual(Array(3).fill(expect.stringMatching(/^(a.txt.*)?alpha/)));
+});
+
+test("a definition's patterns narrow its tools, even in YOLO", async () => {
+  const script = cast({
+    Lead: [task("Look", { subagent_type: "narrow" }), say("Done")],
+    Look: [reply(bash("echo one"), bash("echo two; cat a.txt"), read("a.txt"), read("docs/b.txt")), say("Seen")],
+  });
+  await using app = await startApp({ script, files: { ...files, "docs/b.txt": "beta\n" } });
+  writeFiles(app.home, { "agents/narrow.md": "---\ndescription: Looks\ntools: Bash(echo:*), Read(docs/**)\n---\n" });
+
+  await app.run(["--mode", "yolo", "Lead"]);
+  expect(requestsOf(app, "Look").at(-1)?.toolResults).toEqual(
+    ["one", "bash only for: echo:*", "read only for: docs/**", "beta"].map((text) => expect.stringContaining(text)),
+  );
 });

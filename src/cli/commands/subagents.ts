@@ -72,6 +72,7 @@ function describeType(type: SubagentType): string[] {
     model && `model ${model}`,
     tools && `tools: ${tools.join(", ") || "none"}`,
     withoutTools && `without: ${withoutTools.join(", ")}`,
+    ...Object.entries(type.patterns ?? {}).map(([tool, only]) => `${tool} only for: ${only.join(", ")}`),
   ];
   return [
     `${name}  (${path})`,

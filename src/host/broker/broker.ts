@@ -23,7 +23,7 @@ import type { Checkpoints } from "./checkpoints/checkpoints.ts";
 import { RunHosts } from "./hosts.ts";
 import { decide } from "./policy/decide.ts";
 import { deny, type Grant, grantedTerms, type Ruling, type Situation } from "./policy/rules.ts";
-import { hasTool, ruleReadOnly } from "./subagent-limits.ts";
+import { hasTool, refuseBeyondPatterns, ruleReadOnly } from "./subagent-limits.ts";
 
 const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
 
@@ -245,6 +245,9 @@ export class RunBroker {
 
     const { settings, store } = this.parts;
     const { id, extra } = this.run.conversation();
+    const beyond = extra.parent?.patterns && (await refuseBeyondPatterns(extra.parent, tool.name, needs, boundary));
+    if (beyond) return beyond;
+
     const typed = this.run.kind === "shell";
     const situation: Situation = {
       mode: this.#mode(),

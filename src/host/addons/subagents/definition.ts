@@ -22,6 +22,9 @@ const TOOLS: Record<string, string[]> = {
   update_plan: ["updateplan", "todowrite", "writetodos"],
 };
 
+/** The tools whose calls name a command, a path or a host. */
+const NARROWABLE = ["bash", "read", "grep", "find", "ls", "write", "edit", "fetch"];
+
 /** `Bash(git diff:*)` is one entry, whatever is in its brackets. */
 const ENTRY = /[^\s,;，、()[\]"']+(?:\s*\([^)]*\))?/g;
 const FIELD =
@@ -52,21 +55,23 @@ export function parseDefinition(text: string, path: string): Omit<Definition, "s
   const has = (tool: string): boolean => (tools?.includes(tool) ?? true) && !withoutTools.includes(tool);
 
   // With no tool for editing, a shell that is narrowed or left over is not meant for editing either.
-  const hasWholeShell =
-    has("bash") && listed.on.some((entry) => toolsOf([entry]).includes("bash") && !entry.includes("("));
+  const patterns = patternsOf(listed.on);
+  const hasWholeShell = has("bash") && toolsOf(listed.on).includes("bash") && !patterns?.bash;
+  const isIgnored = (entry: string): boolean =>
+    entry.includes("(") && !toolsOf([entry]).some((tool) => NARROWABLE.includes(tool));
   const isDeclared =
     /^(true|yes)$/i.test(textField(page, "readonly")) || /^plan$/i.test(textField(page, "permissionmode"));
   const model = textField(page, "model");
 
   return worded({
-    ...{ name, description, path, tools },
+    ...{ name, description, path, tools, patterns },
     withoutTools: withoutTools.length > 0 ? withoutTools : undefined,
     readOnly: isDeclared || !(has("write") || has("edit") || hasWholeShell),
     agent: textField(page, "agent").toLowerCase() || undefined,
     model: /^(inherit|default|)$/i.test(model) ? undefined : model,
     instructions: page.body.trim(),
     notes: [
-      ...listed.on.filter((entry) => entry.includes("(")).map((entry) => say("skills.patternIgnored", { entry })),
+      ...listed.on.filter(isIgnored).map((entry) => say("skills.patternIgnored", { entry })),
       ...refused.filter((entry) => entry.includes("(")).map((entry) => say("skills.wholeTool", { entry })),
       ...Object.entries(NOT_RUN).flatMap(([field, note]) => (fields[field] ? note : [])),
     ],
@@ -121,4 +126,15 @@ function toolsOf(entries: string[]): string[] {
     return /^mcp__(?:(?!__)[^*])+$/.test(name) ? `${name}__*` : name;
   });
   return [...new Set(names)];
+}
+
+/** A tool that is also listed with no pattern, or with one for everything, is not narrowed. */
+function patternsOf(entries: string[]): Definition["patterns"] {
+  const narrowed = NARROWABLE.flatMap((tool) => {
+    const own = entries.filter((entry) => toolsOf([entry]).includes(tool));
+    const typed = own.flatMap((entry) => (/\((.*)\)/s.exec(entry)?.[1] ?? "*").split(/,(?![^{]*\})/));
+    const patterns = typed.map((pattern) => pattern.trim().replace(/^domain:/, "")).filter(Boolean);
+    return own.length === 0 || patterns.some((pattern) => /^:?\*$/.test(pattern)) ? [] : [[tool, patterns] as const];
+  });
+  return narrowed.length > 0 ? Object.fromEntries(narrowed) : undefined;
 }

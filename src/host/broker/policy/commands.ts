@@ -74,8 +74,13 @@ export function ruleOnNetwork({ why }: NeedOf<"network">, script: Script, situat
 /** The rules, as `--allow` takes them, that name each command of a script. Nothing if they would not cover it. */
 export function rulesToAllow(tool: string, script: Script): string[] | undefined {
   const names = [...new Set(script.commands.map(({ name }) => name))];
-  const rules = names.map((match): Rule => ({ tool, match, decision: "allow" }));
-  return applyAllowRules(rules, script).ruling && names.map((name) => `${tool}:${name}`);
+  return coverScript(names, script) ? names.map((name) => `${tool}:${name}`) : undefined;
+}
+
+/** Whether allow rules with these matches would cover all of a script. */
+export function coverScript(matches: string[], script: CommandAssessment): boolean {
+  const rules = matches.map((match): Rule => ({ tool: "bash", match, decision: "allow" }));
+  return applyAllowRules(rules, script).ruling !== undefined;
 }
 
 /** Where each `git push` of a script would go. */
@@ -107,7 +112,10 @@ function skim(text: string): string {
 }
 
 /** Gives a ruling if the rules cover the whole script, and otherwise the commands that they leave. */
-function applyAllowRules(rules: Rule[], { commands, plain }: Script): { ruling?: Ruling; left: JudgedCommand[] } {
+function applyAllowRules(
+  rules: Rule[],
+  { commands, plain }: CommandAssessment,
+): { ruling?: Ruling; left: JudgedCommand[] } {
   const blanket = rules.find(({ match }) => !match);
   if (blanket) return { ruling: allow("rule", describeRule(blanket)), left: [] };
   if (!plain || commands.length === 0) return { left: commands };

@@ -47,7 +47,7 @@ export async function planMember(
   type: Definition,
 ): Promise<NewMember> {
   const { workspace, sessionMode, network, env, allow, attachedDirs, workTree, thinking, assistant } = parent.extra;
-  const { name, tools, withoutTools } = type;
+  const { name, tools, withoutTools, patterns } = type;
   const readOnly = type.readOnly || sessionMode === "plan";
   const instructions = [ROLE, readOnly ? READS : WRITES, type.instructions].filter(Boolean).join("\n\n");
 
@@ -57,7 +57,7 @@ export async function planMember(
     const extra: Extra = {
       ...{ workspace, ownWorkspace: false, sessionMode, network, env, allow, attachedDirs, workTree, thinking, model },
       assistant: { id: name, name, instructions, skills: assistant?.skills },
-      parent: { id: parent.id, type: name, readOnly, tools, withoutTools },
+      parent: { id: parent.id, type: name, readOnly, tools, withoutTools, patterns },
     };
     const id = newId<ConversationId>();
     const draft = readOnly ? {} : await (await places.drafts()).begin(id, extra, parent.id);
