@@ -13,6 +13,7 @@ export const SLOW_TESTS = [
   "test/browser/opencode.test.ts",
   "test/browser/rendering.test.ts",
   "test/browser/review.test.ts",
+  "test/browser/settings.test.ts",
   "test/browser/small-screens.test.ts",
   "test/channels/real-ntfy.test.ts",
   "test/channels/recovery.test.ts",

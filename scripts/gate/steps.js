@@ -169,6 +169,11 @@ const PRODUCT = [
   waivable(
     tested("chinese", "In Chinese, the page shows no English sentence of Belay's", { "browser/chinese": "all" }),
   ),
+  waivable(
+    tested("settings", "Each form words a mistake by its field, in both languages, and loses nothing", {
+      "browser/settings": "all",
+    }),
+  ),
   waivable(tested("review", "Drafts are reviewed, compared and applied in the page", { "browser/review": "all" })),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   tested("agent-browser", "The agent's browser shows no denied file, reaches no host unasked, and ends on Stop", {

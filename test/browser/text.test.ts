@@ -1,7 +1,12 @@
 import { expect, test } from "vitest";
-import { files as english } from "../../src/client/text/catalogues/en.ts";
-import { files as chinese } from "../../src/client/text/catalogues/zh.ts";
+import { files as firstEnglish } from "../../src/client/text/catalogues/en.ts";
+import { files as englishForms } from "../../src/client/text/catalogues/en-forms.ts";
+import { files as firstChinese } from "../../src/client/text/catalogues/zh.ts";
+import { files as chineseForms } from "../../src/client/text/catalogues/zh-forms.ts";
 import { matchLanguage } from "../../src/client/text/languages.ts";
+
+const english = { ...firstEnglish, ...englishForms };
+const chinese = { ...firstChinese, ...chineseForms };
 
 function flatten(tree: object, prefix = ""): [string, string][] {
   return Object.entries(tree).flatMap(([key, value]) =>

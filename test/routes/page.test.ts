@@ -136,12 +136,12 @@ test("settings saved from an older page keep what was changed elsewhere, and a c
   expect(config().routes.local.models).toContainEqual({ id: "m1", cost });
 
   await page.goto(`${app.address.origin}/usage`);
-  await page.locator("[name=maxSteps]").fill("7");
+  await page.locator("[name='limits.maxSteps']").fill("7");
   await app.api.saveSpending({ body: { budgets: { day: { dollars: 5 } } } });
   await button(page, "Save").click();
-  await expect.poll(() => page.locator("[name='day.dollars']").inputValue()).toBe("5");
+  await expect.poll(() => page.locator("[name='budgets.day.dollars']").inputValue()).toBe("5");
 
-  await page.locator("[name='day.dollars']").fill("50");
+  await page.locator("[name='budgets.day.dollars']").fill("50");
   await app.api.saveSpending({ body: { budgets: { day: { dollars: 1 } } } });
   await button(page, "Save").click();
   await page.getByText("was changed elsewhere").waitFor();

@@ -1,22 +1,39 @@
-import { type ReactNode, useId } from "react";
+import { createContext, type ReactNode, use, useId } from "react";
+import type { Failure } from "../../protocol/failure.ts";
+
+interface Errors {
+  /** By the name of the control. */
+  errors: Map<string, string>;
+  /** A failure that belongs to no control. */
+  unplaced?: Failure;
+  /** Takes away one control's error, or all. */
+  forget(name?: string): void;
+}
+
+/** What the `Form` around a control has found. */
+export const FormErrors = createContext<Errors>({ errors: new Map(), forget() {} });
 
 interface FieldProps {
   label: string;
   hint?: string;
-  /** Renders the control, with the attributes that tie it to its label and hint. */
-  children(control: { id: string; "aria-describedby"?: string; className: string }): ReactNode;
+  /** Its path in the request that its form makes. */
+  name?: string;
+  /** Renders the control, with the attributes that tie it to its label, its hint and its error. */
+  children(control: ErrorAttributes & { id: string; className: string }): ReactNode;
 }
 
-export function Field({ label, hint, children }: FieldProps): ReactNode {
+export function Field({ label, hint, name, children }: FieldProps): ReactNode {
   const id = useId();
   const hintId = hint ? `${id}-hint` : undefined;
+  const [attributes, error] = useFieldError(name ?? id);
 
   return (
     <div className="flex min-w-0 flex-1 flex-col gap-1.5">
       <label htmlFor={id} className="font-medium text-sm">
         {label}
       </label>
-      {children({ id, "aria-describedby": hintId, className: "input" })}
+      {children({ id, "aria-describedby": hintId, className: "input", ...attributes })}
+      {error}
       {hint && (
         <p id={hintId} className="text-faint text-xs">
           {hint}
@@ -24,6 +41,26 @@ export function Field({ label, hint, children }: FieldProps): ReactNode {
       )}
     </div>
   );
+}
+
+interface ErrorAttributes {
+  name: string;
+  "aria-invalid"?: true;
+  "aria-describedby"?: string;
+}
+
+/** The attributes of a control, and its error to show beside it. */
+export function useFieldError(name: string): [ErrorAttributes, ReactNode] {
+  const id = useId();
+  const text = use(FormErrors).errors.get(name);
+  if (!text) return [{ name }, null];
+
+  return [
+    { name, "aria-invalid": true, "aria-describedby": id },
+    <p key={id} id={id} role="alert" className="w-full whitespace-pre-wrap text-danger text-xs wrap-anywhere">
+      {text}
+    </p>,
+  ];
 }
 
 interface SegmentsProps<Value extends string> {

@@ -1,9 +1,12 @@
 import { Folder, MessageSquare, Plus } from "lucide-react";
-import { type ReactNode, type SubmitEvent, useId, useState } from "react";
+import { type ReactNode, useId, useState } from "react";
 import type { NewGrant, StoredGrant } from "../../protocol/permission.ts";
 import { Button } from "../controls/button.tsx";
+import { useFieldError } from "../controls/fields.tsx";
+import { Form, FormFailure } from "../controls/form.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { call } from "../state/connection/api.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
@@ -40,7 +43,7 @@ export function GrantList({ folders }: { folders: string[] }): ReactNode {
       {sorted.map(([holder, held]) => (
         <HolderGrants key={holder} grants={held} onRevoke={revoke} />
       ))}
-      <AddGrant folders={folders} onAdd={(body, then) => change(() => call("addGrant", { body }).then(then))} />
+      <AddGrant folders={folders} onAdded={() => setRevision((count) => count + 1)} />
       <FailureNotice failure={action.failure ?? failure} />
     </>
   );
@@ -76,29 +79,44 @@ function HolderGrants({ grants, onRevoke }: { grants: StoredGrant[]; onRevoke(id
   );
 }
 
-interface AddProps {
-  folders: string[];
-  onAdd(grant: NewGrant, then: () => void): void;
-}
+function AddGrant({ folders, onAdded }: { folders: string[]; onAdded(): void }): ReactNode {
+  const [typed = { kind: "read", value: "", folder: folders[0] ?? "" }, setTyped] = useKept<TypedGrant>("grant");
+  const action = useAction();
 
-function AddGrant({ folders, onAdd }: AddProps): ReactNode {
-  const foldersId = useId();
-  const [kind, setKind] = useState<NewGrant["kind"]>("read");
-  const [value, setValue] = useState("");
-  const [folder, setFolder] = useState(folders[0] ?? "");
-
-  function add(event: SubmitEvent): void {
-    event.preventDefault();
-    onAdd({ kind, value: value.trim(), folder: folder.trim() }, () => setValue(""));
+  async function add(): Promise<void> {
+    await call("addGrant", { body: { ...typed, value: typed.value.trim(), folder: typed.folder.trim() } });
+    setTyped({ ...typed, value: "" });
+    onAdded();
   }
 
   return (
-    <form onSubmit={add} className="flex flex-wrap items-center gap-2">
+    <Form failure={action.failure} onSubmit={() => action.run(add)} className="space-y-2">
+      <GrantFields typed={typed} folders={folders} set={(part) => setTyped({ ...typed, ...part })} />
+      <FormFailure />
+    </Form>
+  );
+}
+
+type TypedGrant = Required<Pick<NewGrant, "kind" | "value" | "folder">>;
+
+interface FieldsProps {
+  typed: TypedGrant;
+  folders: string[];
+  set(part: Partial<TypedGrant>): void;
+}
+
+function GrantFields({ typed: { kind, value, folder }, folders, set }: FieldsProps): ReactNode {
+  const foldersId = useId();
+  const [valueControl, valueError] = useFieldError("value");
+  const [folderControl, folderError] = useFieldError("folder");
+
+  return (
+    <div className="flex flex-wrap items-center gap-2">
       <select
         aria-label={t("permissions.grants.kind")}
         className="input w-28"
         value={kind}
-        onChange={({ target }) => setKind(KINDS[target.selectedIndex] ?? kind)}
+        onChange={({ target }) => set({ kind: KINDS[target.selectedIndex] })}
       >
         {KINDS.map((option) => (
           <option key={option} value={option}>
@@ -108,16 +126,18 @@ function AddGrant({ folders, onAdd }: AddProps): ReactNode {
       </select>
       <input
         required
+        {...valueControl}
         aria-label={t("permissions.grants.value")}
         placeholder={EXAMPLES[kind]}
         spellCheck={false}
         autoCapitalize="off"
         className="input w-32 grow font-mono"
         value={value}
-        onChange={({ target }) => setValue(target.value)}
+        onChange={({ target }) => set({ value: target.value })}
       />
       <input
         required
+        {...folderControl}
         aria-label={t("permissions.grants.folder")}
         placeholder={t("permissions.grants.folder")}
         list={foldersId}
@@ -125,7 +145,7 @@ function AddGrant({ folders, onAdd }: AddProps): ReactNode {
         autoCapitalize="off"
         className="input w-40 grow font-mono"
         value={folder}
-        onChange={({ target }) => setFolder(target.value)}
+        onChange={({ target }) => set({ folder: target.value })}
       />
       <datalist id={foldersId}>
         {folders.map((recent) => (
@@ -136,6 +156,8 @@ function AddGrant({ folders, onAdd }: AddProps): ReactNode {
         <Plus />
         {t("permissions.grants.add")}
       </Button>
-    </form>
+      {valueError}
+      {folderError}
+    </div>
   );
 }

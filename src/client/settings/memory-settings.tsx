@@ -1,8 +1,9 @@
-import { type ReactNode, type SubmitEvent, useCallback, useState } from "react";
+import { type ReactNode, useCallback, useState } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Memory } from "../../protocol/memory.ts";
 import { Button } from "../controls/button.tsx";
 import { Field } from "../controls/fields.tsx";
+import { Form, FormFailure } from "../controls/form.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { call } from "../state/connection/api.ts";
 import { useKept } from "../state/kept.ts";
@@ -40,8 +41,7 @@ function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
   const action = useAction();
   const { target, folder, path, maxChars, problem } = saved;
 
-  function save(event: SubmitEvent): void {
-    event.preventDefault();
+  function save(): void {
     void action.run(async () => {
       const memory = await call("saveMemory", { body: { target, folder, text, base: saved.text } });
       setSaved(memory);
@@ -50,8 +50,8 @@ function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
   }
 
   return (
-    <form onSubmit={save} className="space-y-2">
-      <Field label={t(`memory.${target}`)} hint={t(`memory.hint.${target}`)}>
+    <Form failure={action.failure} mainField="text" onSubmit={save} className="space-y-2">
+      <Field name="text" label={t(`memory.${target}`)} hint={t(`memory.hint.${target}`)}>
         {(control) => (
           <textarea
             {...control}
@@ -64,7 +64,7 @@ function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
         )}
       </Field>
       {problem && <Notice level="warning">{word(saved, "problem")}</Notice>}
-      <FailureNotice failure={action.failure} />
+      <FormFailure />
       <div className="flex items-center gap-3 text-faint text-xs">
         <span title={path} className="min-w-0 flex-1 truncate">
           {shortPath(path)}
@@ -76,6 +76,6 @@ function MemoryForm({ loaded }: { loaded: Memory }): ReactNode {
           {t("common.save")}
         </Button>
       </div>
-    </form>
+    </Form>
   );
 }

@@ -1,59 +1,47 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { ReactNode } from "react";
 import type { Status } from "../../protocol/api.ts";
 import type { Permissions } from "../../protocol/config.ts";
 import { MODES } from "../composer/mode-picker.tsx";
-import { Button } from "../controls/button.tsx";
-import { Checkbox, Field } from "../controls/fields.tsx";
+import { Checkbox } from "../controls/fields.tsx";
+import { Form, NumberField, SaveRow } from "../controls/form.tsx";
 import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { call } from "../state/connection/api.ts";
+import { useEdit, useStored } from "../state/edits.ts";
 import { refreshStatus } from "../state/host.ts";
-import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { GrantList } from "./grants.tsx";
+import { Group } from "./parts.tsx";
 import { RuleList } from "./rule-list.tsx";
 
 export function PermissionSettings({ status }: { status: Status }): ReactNode {
-  const { value, failure } = useLoaded(getPermissions);
+  const { value, failure, refresh } = useStored(getPermissions);
   if (!value) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 
   return (
     <div className="space-y-4">
-      <Group name="grants">
+      <Group title={t("permissions.grants.title")} text={t("permissions.grants.text")}>
         <GrantList folders={status.recentFolders} />
       </Group>
-      <Form stored={value} confined={status.sandbox.kind !== "none"} />
+      <PermissionForm refresh={refresh} stored={value} confined={status.sandbox.kind !== "none"} />
     </div>
   );
 }
 
-function Form({ stored, confined }: { stored: Permissions; confined: boolean }): ReactNode {
-  const [base, setBase] = useState(stored);
-  const [draft, setDraft] = useState(stored);
-  const [progress, setProgress] = useState<"unsaved" | "saved">();
-  const action = useAction();
+interface FormProps {
+  stored: Permissions;
+  confined: boolean;
+  refresh(): Promise<void>;
+}
+
+function PermissionForm({ stored, confined, refresh }: FormProps): ReactNode {
+  const edit = useEdit("permissions", stored, { save, refresh });
+  const { draft, change } = edit;
   const { rules, approvals, sandbox } = draft;
 
-  function change(part: Partial<Permissions>): void {
-    setDraft({ ...draft, ...part });
-    setProgress("unsaved");
-  }
-
-  function save(event: SubmitEvent): void {
-    event.preventDefault();
-    const trimmed = rules.map((rule) => ({ ...rule, tool: rule.tool.trim(), match: rule.match?.trim() || undefined }));
-    void action.run(async () => {
-      const saved = await call("savePermissions", { body: { ...draft, rules: trimmed, base } });
-      setBase(saved);
-      setDraft(saved);
-      setProgress("saved");
-      await refreshStatus();
-    });
-  }
-
   return (
-    <form onSubmit={save} className="space-y-4">
-      <Group name="mode">
+    <Form failure={edit.failure} onSubmit={edit.save} className="space-y-4">
+      <Group title={t("permissions.mode.title")} text={t("permissions.mode.text")}>
         <select
           aria-label={t("permissions.mode.title")}
           className="input"
@@ -69,28 +57,30 @@ function Form({ stored, confined }: { stored: Permissions; confined: boolean }):
         </select>
       </Group>
 
-      <Group name="rules">
+      <Group title={t("permissions.rules.title")} text={t("permissions.rules.text")}>
         <RuleList rules={rules} onChange={(changed) => change({ rules: changed })} />
       </Group>
 
-      <Group name="limits">
+      <Group title={t("permissions.limits.title")} text={t("permissions.limits.text")}>
         <div className="flex gap-4 max-sm:flex-col">
-          <Limit
+          <NumberField
+            name="approvals.timeoutSeconds"
+            placeholder={t("permissions.limits.never")}
             label={t("permissions.limits.timeout")}
             value={approvals.timeoutSeconds}
-            least={1}
-            onChange={(timeoutSeconds) => change({ approvals: { ...approvals, timeoutSeconds } })}
+            onChange={(seconds) => change({ approvals: { ...approvals, timeoutSeconds: seconds ?? null } })}
           />
-          <Limit
+          <NumberField
+            name="approvals.closeGraceSeconds"
+            placeholder={t("permissions.limits.never")}
             label={t("permissions.limits.grace")}
             value={approvals.closeGraceSeconds}
-            least={0}
-            onChange={(closeGraceSeconds) => change({ approvals: { ...approvals, closeGraceSeconds } })}
+            onChange={(seconds) => change({ approvals: { ...approvals, closeGraceSeconds: seconds ?? null } })}
           />
         </div>
       </Group>
 
-      <Group name="unconfined">
+      <Group title={t("permissions.unconfined.title")} text={t("permissions.unconfined.text")}>
         <Checkbox
           label={t("permissions.unconfined.ask")}
           checked={sandbox.askWhenUnconfined}
@@ -101,57 +91,19 @@ function Form({ stored, confined }: { stored: Permissions; confined: boolean }):
         </p>
       </Group>
 
-      <FailureNotice failure={action.failure} />
-      <div className="flex items-center justify-end gap-3">
-        <span role="status" className="text-muted text-sm">
-          {progress && t(`permissions.${progress}`)}
-        </span>
-        <Button type="submit" tone="primary" disabled={action.busy || progress !== "unsaved"}>
-          {t("common.save")}
-        </Button>
-      </div>
-    </form>
+      <SaveRow edit={edit} savedText={t("permissions.saved")} />
+    </Form>
   );
 }
 
-type GroupName = "grants" | "mode" | "rules" | "limits" | "unconfined";
-
-function Group({ name, children }: { name: GroupName; children: ReactNode }): ReactNode {
-  return (
-    <section className="space-y-3 rounded-xl border bg-surface p-4">
-      <div>
-        <h3 className="font-medium">{t(`permissions.${name}.title`)}</h3>
-        <p className="text-muted text-sm">{t(`permissions.${name}.text`)}</p>
-      </div>
-      {children}
-    </section>
-  );
-}
-
-interface LimitProps {
-  label: string;
-  /** Null, for an empty field, is no limit. */
-  value: number | null;
-  least: number;
-  onChange(value: number | null): void;
-}
-
-function Limit({ label, value, least, onChange }: LimitProps): ReactNode {
-  return (
-    <Field label={label}>
-      {(control) => (
-        <input
-          {...control}
-          type="number"
-          min={least}
-          step="any"
-          placeholder={t("permissions.limits.never")}
-          value={value ?? ""}
-          onChange={({ target }) => onChange(target.value === "" ? null : target.valueAsNumber)}
-        />
-      )}
-    </Field>
-  );
+async function save(draft: Permissions, base: Permissions): Promise<void> {
+  const rules = draft.rules.map((rule) => ({
+    ...rule,
+    tool: rule.tool.trim(),
+    match: rule.match?.trim() || undefined,
+  }));
+  await call("savePermissions", { body: { ...draft, rules, base } });
+  await refreshStatus();
 }
 
 function getPermissions(): Promise<Permissions> {

@@ -9,6 +9,7 @@ import { FailureNotice } from "../controls/notice.tsx";
 import { Loading } from "../controls/placeholders.tsx";
 import { call } from "../state/connection/api.ts";
 import { isUsable, refreshStatus } from "../state/host.ts";
+import { useKept } from "../state/kept.ts";
 import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { AddForm } from "./routes/add-form.tsx";
@@ -46,7 +47,7 @@ export function Providers({ status }: { status: Status }): ReactNode {
 
 function AddRoute({ routes, onSaved }: { routes: RouteInfo[]; onSaved(route: RouteInfo): void }): ReactNode {
   const { value: providers, failure } = useLoaded(listProviders);
-  const [kind, setKind] = useState<ProviderInfo["kind"]>("hosted");
+  const [kind = "hosted", setKind] = useKept<ProviderInfo["kind"]>("newRouteKind");
 
   return (
     <section aria-label={t("routes.add")} className="space-y-4 rounded-xl border bg-surface p-4">

@@ -1,13 +1,14 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type ReactNode, useState } from "react";
 import type { SearchHit, SearchService, SearchStatus } from "../../protocol/web-search.ts";
 import { Button } from "../controls/button.tsx";
 import { Segments } from "../controls/fields.tsx";
+import { Form, FormFailure, TextField } from "../controls/form.tsx";
 import { FailureNotice, Notice } from "../controls/notice.tsx";
 import { call } from "../state/connection/api.ts";
+import { useKept } from "../state/kept.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 import { Sources } from "../views/calls/sources.tsx";
-import { TextField } from "./routes/parts.tsx";
 
 const NAMES: Record<SearchService, string> = { searxng: "SearXNG", brave: "Brave", tavily: "Tavily" };
 const TYPES = Object.keys(NAMES) as SearchService[];
@@ -22,20 +23,20 @@ export function SearchSettings(): ReactNode {
 function SearchForm({ loaded }: { loaded: SearchStatus }): ReactNode {
   const [{ config, keyFrom, problem }, setStatus] = useState(loaded);
   const [type, setType] = useState(config?.type ?? "searxng");
-  const [url, setUrl] = useState(config?.type === "searxng" ? (config.url ?? "") : "");
+  const [url = config?.type === "searxng" ? (config.url ?? "") : "", setUrl] = useKept<string>("searchAddress");
   const [key, setKey] = useState("");
   const action = useAction();
   const current = config?.type === type ? config : undefined;
   const keyHint =
     keyFrom === "stored" ? t("webSearch.keyStored") : keyFrom && t("webSearch.keyFrom", { name: keyFrom });
 
-  function save(event: SubmitEvent): void {
-    event.preventDefault();
+  function save(): void {
     // What only config.json can set stays, but a key that is typed takes the place of a variable.
     const hosted = key.trim() ? { type, url: current?.url, key } : { ...current, type };
     const body = type === "searxng" ? { type, url: url.trim() } : hosted;
     void action.run(async () => {
       setStatus(await call("saveWebSearch", { body }));
+      setUrl(undefined);
       setKey("");
     });
   }
@@ -46,7 +47,7 @@ function SearchForm({ loaded }: { loaded: SearchStatus }): ReactNode {
         {config ? t(problem ? "webSearch.needsKey" : "webSearch.on", { name: NAMES[config.type] }) : t("webSearch.off")}
       </Notice>
 
-      <form onSubmit={save} className="space-y-4 rounded-xl border bg-surface p-4">
+      <Form failure={action.failure} onSubmit={save} className="space-y-4 rounded-xl border bg-surface p-4">
         <Segments
           label={t("webSearch.service")}
           value={type}
@@ -60,7 +61,8 @@ function SearchForm({ loaded }: { loaded: SearchStatus }): ReactNode {
           <TextField
             label={t("webSearch.address")}
             hint={t("webSearch.addressHint")}
-            type="url"
+            name="url"
+            inputMode="url"
             required
             value={url}
             onChange={setUrl}
@@ -69,12 +71,13 @@ function SearchForm({ loaded }: { loaded: SearchStatus }): ReactNode {
           <TextField
             label={t("webSearch.key")}
             hint={current && keyHint}
+            name="key"
             type="password"
             value={key}
             onChange={setKey}
           />
         )}
-        <FailureNotice failure={action.failure} />
+        <FormFailure />
         <div className="flex gap-2">
           <Button type="submit" tone="primary" disabled={action.busy}>
             {t("common.save")}
@@ -85,7 +88,7 @@ function SearchForm({ loaded }: { loaded: SearchStatus }): ReactNode {
             </Button>
           )}
         </div>
-      </form>
+      </Form>
 
       {config && !problem && <Trial key={JSON.stringify(config)} />}
     </div>
@@ -97,23 +100,22 @@ function Trial(): ReactNode {
   const [hits, setHits] = useState<SearchHit[]>();
   const action = useAction();
 
-  function search(event: SubmitEvent): void {
-    event.preventDefault();
+  function search(): void {
     setHits(undefined);
     void action.run(() => call("testWebSearch", { body: { query } }).then(setHits));
   }
 
   return (
-    <form onSubmit={search} className="space-y-3">
-      <div className="flex items-end gap-2">
+    <Form failure={action.failure} onSubmit={search} className="space-y-3">
+      <div className="flex items-start gap-2">
         <TextField label={t("webSearch.try")} required maxLength={400} value={query} onChange={setQuery} />
-        <Button type="submit" disabled={action.busy}>
+        <Button type="submit" className="mt-6.5" disabled={action.busy}>
           {t("webSearch.search")}
         </Button>
       </div>
-      <FailureNotice failure={action.failure} />
+      <FormFailure />
       {hits && <Sources sources={hits} />}
       {hits?.length === 0 && <p className="text-muted text-sm">{t("webSearch.nothing")}</p>}
-    </form>
+    </Form>
   );
 }

@@ -5,10 +5,12 @@ import { buttonClass } from "../controls/button.tsx";
 import { t } from "../text/translate.ts";
 import { useWords } from "../text/words.ts";
 import { Page } from "../views/page.tsx";
+import { AgentSettings } from "./agents.tsx";
 import { Appearance } from "./appearance.tsx";
 import { AssistantSettings } from "./assistants/assistant-settings.tsx";
 import { ChannelSettings } from "./channels/channel-settings.tsx";
 import { ExtensionSettings } from "./extensions/extension-settings.tsx";
+import { GeneralSettings } from "./general.tsx";
 import { McpSettings } from "./mcp/mcp-settings.tsx";
 import { MemorySettings } from "./memory-settings.tsx";
 import { PermissionSettings } from "./permissions.tsx";
@@ -19,6 +21,7 @@ import { SkillSettings } from "./skills/skill-settings.tsx";
 /** A section's id is its address, and its key in the catalogue. */
 const SECTIONS = [
   { id: "providers", Content: Providers },
+  { id: "agents", Content: AgentSettings },
   { id: "assistants", Content: AssistantSettings },
   { id: "mcp", Content: McpSettings },
   { id: "extensions", Content: ExtensionSettings },
@@ -27,6 +30,7 @@ const SECTIONS = [
   { id: "search", Content: SearchSettings },
   { id: "permissions", Content: PermissionSettings },
   { id: "channels", Content: ChannelSettings },
+  { id: "general", Content: GeneralSettings },
   { id: "appearance", Content: Appearance },
   { id: "about", Content: About },
 ] as const;

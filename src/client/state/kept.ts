@@ -14,6 +14,10 @@ export function useKept<Value>(key: string): [Value | undefined, (value: Value |
   return [json ? JSON.parse(json) : undefined, (value) => keep(key, value)];
 }
 
+export function isKept(key: string): boolean {
+  return sessionStorage.getItem(KEY_PREFIX + key) !== null;
+}
+
 export function keep(key: string, value: unknown): void {
   const json = value === undefined ? null : JSON.stringify(value);
   useTexts.setState({ [key]: json });

@@ -26,12 +26,14 @@ interface CardProps {
   /** Those of all schedules, from which its own must be told apart. */
   folders: string[];
   schedule: ListedSchedule;
+  /** Why it cannot run. */
+  problem?: string;
   open: boolean;
   onOpen(open: boolean): void;
   onEdit(): void;
 }
 
-export function ScheduleCard({ schedule, folders, open, onOpen, onEdit }: CardProps): ReactNode {
+export function ScheduleCard({ schedule, folders, problem, open, onOpen, onEdit }: CardProps): ReactNode {
   const { id: scheduleId, name, trigger, paused, nextAt, last } = schedule;
   const [removing, setRemoving] = useState(false);
   const nameFolder = useFolderNames(folders);
@@ -62,6 +64,7 @@ export function ScheduleCard({ schedule, folders, open, onOpen, onEdit }: CardPr
           )}
         </CardToggle>
       </div>
+      {problem && <p className="px-4 pb-3 text-danger text-xs wrap-anywhere">{defuse(problem)}</p>}
       {open && (
         <div className="space-y-4 border-t p-4">
           <div className="flex flex-wrap items-center gap-2">

@@ -1,18 +1,21 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { ReactNode } from "react";
 import type { Status } from "../../../protocol/api.ts";
 import type { Mode } from "../../../protocol/permission.ts";
 import type { Schedule, TriggerInput } from "../../../protocol/schedules.ts";
 import { routesFor } from "../../composer/agents/offer.ts";
+import { whyBroken } from "../../composer/broken.ts";
 import { ModelPicker } from "../../composer/model-picker.tsx";
 import { Button } from "../../controls/button.tsx";
 import { Checkbox, Field } from "../../controls/fields.tsx";
+import { Form, FormFailure } from "../../controls/form.tsx";
 import { Modal } from "../../controls/modal.tsx";
-import { FailureNotice } from "../../controls/notice.tsx";
+import { Notice } from "../../controls/notice.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
 import { usePreferences } from "../../state/stored.ts";
 import { t } from "../../text/translate.ts";
+import { defuse } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { FolderPicker } from "../../views/folder-picker.tsx";
 import { TriggerField } from "./trigger-field.tsx";
@@ -25,30 +28,50 @@ interface FormProps {
   onClose(savedId?: string): void;
 }
 
+interface Typed {
+  prompt: string;
+  name: string;
+  workspace?: string;
+  agentId?: string;
+  wantedMode: Mode;
+  model?: string;
+  draft: boolean;
+  dollars: string;
+  allowed: string;
+  /** Unless it is edited, a schedule keeps its trigger, and so its next time. */
+  edited?: TriggerInput;
+}
+
+function startOf(schedule: Schedule | undefined, { defaultMode }: Status): Typed {
+  return {
+    prompt: schedule?.prompt ?? "",
+    name: schedule?.name ?? "",
+    workspace: schedule ? schedule.workspace : usePreferences.getState().workspace,
+    agentId: schedule?.agent,
+    wantedMode: schedule?.mode ?? defaultMode,
+    model: schedule?.model,
+    draft: schedule?.draft ?? false,
+    dollars: String(schedule?.budget?.dollars ?? ""),
+    allowed: writeRules(schedule?.allow),
+  };
+}
+
 export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNode {
   const word = useWords();
-  const [prompt = schedule?.prompt ?? "", setPrompt] = useKept<string>(`schedule.${schedule?.id}`);
-  const [name, setName] = useState(schedule?.name ?? "");
-  const [workspace, setWorkspace] = useState(schedule ? schedule.workspace : usePreferences.getState().workspace);
-  const [agentId, setAgentId] = useState(schedule?.agent);
-  const [wantedMode, setMode] = useState<Mode>(schedule?.mode ?? status.defaultMode);
-  const [model, setModel] = useState(schedule?.model);
-  const [draft, setDraft] = useState(schedule?.draft ?? false);
-  const [dollars, setDollars] = useState(String(schedule?.budget?.dollars ?? ""));
-  const [allowed, setAllowed] = useState(writeRules(schedule?.allow));
-  // Unless it is edited, a schedule keeps its trigger, and so its next time.
-  const [edited, setEdited] = useState<TriggerInput>();
+  const [typed = startOf(schedule, status), setTyped] = useKept<Typed>(`schedule.${schedule?.id}`);
+  const set = (part: Partial<Typed>): void => setTyped({ ...typed, ...part });
+  const { prompt, name, workspace, agentId, wantedMode, model, draft, dollars, allowed, edited } = typed;
   const trigger = edited ?? (schedule ? toInput(schedule.trigger) : { when: "", timeZone: OWN_ZONE });
   const saving = useAction();
   const agent = status.agents.find(({ id }) => id === agentId) ?? (agentId ? undefined : status.agents[0]);
+  const broken = whyBroken(status, { agent: agentId, model });
   const modes = agent?.modes ?? [wantedMode];
   const mode = modes.includes(wantedMode) ? wantedMode : "default";
 
   function pickAgent(id: string): void {
     if (id === agent?.id) return;
-    setAgentId(id);
     // Not every agent can use every model.
-    setModel(undefined);
+    set({ agentId: id, model: undefined });
   }
 
   async function save(): Promise<void> {
@@ -78,47 +101,41 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
   }
 
   function close(savedId?: Parameters<typeof onClose>[0]): void {
-    setPrompt(undefined);
+    setTyped(undefined);
     onClose(savedId);
-  }
-
-  function submit(event: SubmitEvent): void {
-    // The folder picker's own form is inside this one, as React sees it.
-    if (event.target !== event.currentTarget) return;
-    event.preventDefault();
-    void saving.run(save);
   }
 
   return (
     <Modal title={t(schedule ? "schedules.edit" : "schedules.add")} onClose={() => close()}>
-      <form onSubmit={submit} className="flex flex-col gap-4">
-        <Field label={t("schedules.task")} hint={t("schedules.taskHint")}>
+      <Form failure={saving.failure} onSubmit={() => saving.run(save)} className="flex flex-col gap-4">
+        <Field name="prompt" label={t("schedules.task")} hint={t("schedules.taskHint")}>
           {(control) => (
             <textarea
               {...control}
               required
               rows={3}
               value={prompt}
-              onChange={({ target }) => setPrompt(target.value)}
+              onChange={({ target }) => set({ prompt: target.value })}
             />
           )}
         </Field>
-        <TriggerField value={trigger} onChange={setEdited} />
+        <TriggerField value={trigger} onChange={(edited) => set({ edited })} />
 
         <div className="flex flex-wrap items-center gap-x-2 gap-y-1 *:first:-ml-2">
-          <FolderPicker value={workspace} recent={status.recentFolders} onChange={setWorkspace} />
+          <FolderPicker value={workspace} recent={status.recentFolders} onChange={(workspace) => set({ workspace })} />
           {!agent?.ownModels && (
             <ModelPicker
               routes={agent ? routesFor(agent, status.routes) : status.routes}
               label={t("routes.model.label")}
               value={model ?? ""}
               fallbackName={model ?? t("schedules.defaultModel")}
-              onChange={setModel}
+              onChange={(model) => set({ model })}
             />
           )}
           {!workspace && <p className="w-full pt-0.5 text-faint text-xs">{t("schedules.noFolder")}</p>}
         </div>
-        {workspace && <Checkbox label={t("drafts.schedule")} checked={draft} onChange={setDraft} />}
+        {model && broken && <Notice level="warning">{defuse(broken)}</Notice>}
+        {workspace && <Checkbox label={t("drafts.schedule")} checked={draft} onChange={(draft) => set({ draft })} />}
         <div className="flex gap-3 max-sm:flex-col">
           <Field label={t("home.agent")} hint={agent?.problem && word(agent.problem, "message")}>
             {(control) => (
@@ -134,7 +151,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           </Field>
           <Field label={t("composer.mode.label")} hint={t("schedules.modeHint")}>
             {(control) => (
-              <select {...control} value={mode} onChange={({ target }) => setMode(target.value as Mode)}>
+              <select {...control} value={mode} onChange={({ target }) => set({ wantedMode: target.value as Mode })}>
                 {modes.map((option) => (
                   <option key={option} value={option}>
                     {t(`composer.mode.${option}.name`)}
@@ -149,12 +166,17 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           <summary className="w-fit cursor-pointer text-muted">{t("schedules.more")}</summary>
           <div className="mt-3 flex flex-col gap-4">
             <div className="flex gap-3 max-sm:flex-col">
-              <Field label={t("schedules.name")}>
+              <Field name="name" label={t("schedules.name")}>
                 {(control) => (
-                  <input {...control} maxLength={150} value={name} onChange={({ target }) => setName(target.value)} />
+                  <input
+                    {...control}
+                    maxLength={150}
+                    value={name}
+                    onChange={({ target }) => set({ name: target.value })}
+                  />
                 )}
               </Field>
-              <Field label={t("schedules.budget")}>
+              <Field name="budget" label={t("schedules.budget")}>
                 {(control) => (
                   <input
                     {...control}
@@ -162,21 +184,26 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
                     min={0.01}
                     step="any"
                     value={dollars}
-                    onChange={({ target }) => setDollars(target.value)}
+                    onChange={({ target }) => set({ dollars: target.value })}
                   />
                 )}
               </Field>
             </div>
-            <Field label={t("schedules.allow")} hint={t("schedules.allowHint")}>
+            <Field name="allow" label={t("schedules.allow")} hint={t("schedules.allowHint")}>
               {(control) => (
-                <textarea {...control} rows={2} value={allowed} onChange={({ target }) => setAllowed(target.value)} />
+                <textarea
+                  {...control}
+                  rows={2}
+                  value={allowed}
+                  onChange={({ target }) => set({ allowed: target.value })}
+                />
               )}
             </Field>
           </div>
         </details>
 
         <div className="-bottom-5 -mb-5 sticky -mx-5 space-y-3 border-t bg-surface px-5 py-3">
-          <FailureNotice failure={saving.failure} />
+          <FormFailure />
           <div className="flex justify-end gap-2">
             <Button onClick={() => close()}>{t("common.cancel")}</Button>
             <Button type="submit" tone="primary" disabled={saving.busy || !prompt.trim()}>
@@ -184,7 +211,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
             </Button>
           </div>
         </div>
-      </form>
+      </Form>
     </Modal>
   );
 }

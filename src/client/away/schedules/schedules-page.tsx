@@ -2,11 +2,14 @@ import { Plus } from "lucide-react";
 import { type ReactNode, useCallback, useState } from "react";
 import type { Status } from "../../../protocol/api.ts";
 import type { Schedule } from "../../../protocol/schedules.ts";
+import { loadAssistants } from "../../composer/assistants.ts";
+import { whyBroken } from "../../composer/broken.ts";
 import { Button } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Loading, Placeholder } from "../../controls/placeholders.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useHost } from "../../state/host.ts";
+import { useKept } from "../../state/kept.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { Page } from "../../views/page.tsx";
@@ -14,23 +17,35 @@ import { ScheduleCard } from "./schedule-card.tsx";
 import { ScheduleForm } from "./schedule-form.tsx";
 
 export function SchedulesPage({ status }: { status: Status }): ReactNode {
-  const [form, setForm] = useState<{ schedule?: Schedule }>();
+  // Kept, so that a reload brings the form back with what was typed. Empty for a new one.
+  const [editedId, setEditedId] = useKept<string>("editedSchedule");
   const [openId, setOpenId] = useState<string>();
   const { value: schedules, failure } = useLoaded(
     useCallback(() => call("listSchedules"), []),
     useHost(({ revisions }) => revisions.schedules),
   );
 
+  const assistants = useLoaded(loadAssistants).value;
+  const edited = schedules?.find(({ id }) => id === editedId);
+
   const isEmpty = schedules?.length === 0;
   const adding = (
-    <Button tone={isEmpty ? "primary" : "quiet"} onClick={() => setForm({})}>
+    <Button tone={isEmpty ? "primary" : "quiet"} onClick={() => setEditedId("")}>
       <Plus className="size-3.5" />
       {t("schedules.add")}
     </Button>
   );
 
+  function problemOf({ assistant: name, agent, model }: Schedule): string | undefined {
+    const assistant = assistants?.find(
+      (one) => !one.off && [one.id, one.name].some((word) => word.toLowerCase() === name?.toLowerCase()),
+    );
+    if (name && assistants && !assistant) return t("uses.broken.assistant", { name });
+    return whyBroken(status, { agent: agent ?? assistant?.agent, model: model ?? assistant?.model });
+  }
+
   function closeForm(savedId?: string): void {
-    setForm(undefined);
+    setEditedId(undefined);
     if (savedId) setOpenId(savedId);
   }
 
@@ -54,7 +69,8 @@ export function SchedulesPage({ status }: { status: Status }): ReactNode {
                   schedule={schedule}
                   open={schedule.id === openId}
                   onOpen={(open) => setOpenId(open ? schedule.id : undefined)}
-                  onEdit={() => setForm({ schedule })}
+                  problem={problemOf(schedule)}
+                  onEdit={() => setEditedId(schedule.id)}
                 />
               ))}
             </ul>
@@ -62,7 +78,7 @@ export function SchedulesPage({ status }: { status: Status }): ReactNode {
           </div>
         </div>
       )}
-      {form && <ScheduleForm status={status} schedule={form.schedule} onClose={closeForm} />}
+      {(edited || editedId === "") && <ScheduleForm status={status} schedule={edited} onClose={closeForm} />}
     </Page>
   );
 }

@@ -1,6 +1,6 @@
-import { type ReactNode, useCallback, useDeferredValue } from "react";
+import { type ReactNode, use, useCallback, useDeferredValue } from "react";
 import type { TriggerInput } from "../../../protocol/schedules.ts";
-import { Field, Segments } from "../../controls/fields.tsx";
+import { Field, FormErrors, Segments } from "../../controls/fields.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
@@ -23,6 +23,7 @@ interface TriggerProps {
 export function TriggerField({ value, onChange }: TriggerProps): ReactNode {
   const { when, watch, timeZone = OWN_ZONE } = value;
   const kind = when !== undefined ? "time" : watch !== undefined ? "files" : "webhook";
+  const isRefused = use(FormErrors).errors.has("trigger");
 
   return (
     <div className="space-y-3">
@@ -34,7 +35,7 @@ export function TriggerField({ value, onChange }: TriggerProps): ReactNode {
       />
       {kind === "webhook" && <p className="text-muted text-sm">{t("schedules.webhookHint")}</p>}
       {kind === "files" && (
-        <Field label={t("schedules.files")} hint={t("schedules.filesHint")}>
+        <Field name="trigger" label={t("schedules.files")} hint={t("schedules.filesHint")}>
           {(control) => (
             <input
               {...control}
@@ -49,7 +50,7 @@ export function TriggerField({ value, onChange }: TriggerProps): ReactNode {
       {when !== undefined && (
         <>
           <div className="flex gap-3 max-sm:flex-col sm:*:first:flex-2">
-            <Field label={t("schedules.when")}>
+            <Field name="trigger" label={t("schedules.when")}>
               {(control) => (
                 <input
                   {...control}
@@ -75,7 +76,7 @@ export function TriggerField({ value, onChange }: TriggerProps): ReactNode {
             </Field>
           </div>
           {when.trim() ? (
-            <Preview when={when} timeZone={timeZone} />
+            !isRefused && <Preview when={when} timeZone={timeZone} />
           ) : (
             <div className="flex min-h-16 flex-wrap content-start gap-1.5">
               {EXAMPLES.map((example) => t(`schedules.example.${example}`)).map((words) => (

@@ -5,6 +5,7 @@ import { Segments } from "../../controls/fields.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Empty, Loading } from "../../controls/placeholders.tsx";
 import { call } from "../../state/connection/api.ts";
+import { useStored } from "../../state/edits.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { Page } from "../../views/page.tsx";
@@ -21,7 +22,7 @@ export function UsagePage(): ReactNode {
   const [days, setDays] = useState(30);
   const [measure, setMeasure] = useState<Measure>("tokens");
   const report = useLoaded(useCallback(() => call("getUsage", { query: { days } }), [days]));
-  const spending = useLoaded(loadSpending);
+  const spending = useStored(loadSpending);
 
   return (
     <Page title={t("usage.title")}>
@@ -47,7 +48,7 @@ export function UsagePage(): ReactNode {
 
           <Section title={t("usage.form.title")}>
             <FailureNotice failure={spending.failure} />
-            {spending.value && <SpendingForm spending={spending.value} />}
+            {spending.value && <SpendingForm spending={spending.value} refresh={spending.refresh} />}
           </Section>
         </div>
       </div>

@@ -1,40 +1,42 @@
 import { X } from "lucide-react";
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import type { ReactNode } from "react";
 import type { Status } from "../../../protocol/api.ts";
 import type { Assistant } from "../../../protocol/config.ts";
+import type { SkillCommand } from "../../../protocol/skills.ts";
+import { whyBroken } from "../../composer/broken.ts";
 import { ModelPicker } from "../../composer/model-picker.tsx";
 import { Button, IconButton } from "../../controls/button.tsx";
-import { Checkbox, Field } from "../../controls/fields.tsx";
+import { Checkbox, Field, useFieldError } from "../../controls/fields.tsx";
+import { Form, FormFailure } from "../../controls/form.tsx";
 import { Modal } from "../../controls/modal.tsx";
-import { FailureNotice } from "../../controls/notice.tsx";
+import { Notice } from "../../controls/notice.tsx";
 import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
+import { defuse } from "../../text/visible.tsx";
 
 interface FormProps {
   status: Status;
   initial?: Assistant & { name: string };
+  /** The skills that there are, once that is known. */
+  offered?: SkillCommand[];
   onSave(assistant: Assistant): Promise<void>;
   onClose(): void;
 }
 
-export function AssistantForm({ status, initial, onSave, onClose }: FormProps): ReactNode {
+export function AssistantForm({ status, initial, offered, onSave, onClose }: FormProps): ReactNode {
   const [kept, setValues] = useKept<Assistant>(`assistant.${initial?.name ?? ""}`);
   const values: Assistant = kept ?? initial ?? {};
-  const [skills, setSkills] = useState(initial?.skills?.join(", "));
   const saving = useAction();
 
-  const { name = "", description, instructions, agent, model, mode } = values;
+  const { name = "", description, instructions, agent, model, mode, skills } = values;
+  const broken = whyBroken(status, values);
   const modes = (status.agents.find(({ id }) => id === agent) ?? status.agents[0])?.modes ?? [];
   const set = (part: Assistant): void => setValues({ ...values, ...part });
 
-  function save(event: SubmitEvent): void {
-    event.preventDefault();
-    const names = skills?.split(/[\s,，、;]+/).filter(Boolean);
-    void saving.run(async () => {
-      await onSave({ name, description, instructions, agent, model, mode, skills: names, off: values.off });
-      setValues(undefined);
-    });
+  async function save(): Promise<void> {
+    await onSave({ name, description, instructions, agent, model, mode, skills, off: values.off });
+    setValues(undefined);
   }
 
   function close(): void {
@@ -47,13 +49,18 @@ export function AssistantForm({ status, initial, onSave, onClose }: FormProps): 
       title={initial ? t("home.assistants.edit", { name: initial.name }) : t("home.assistants.add")}
       onClose={close}
     >
-      <form onSubmit={save} className="flex flex-col gap-4">
-        <Field label={t("home.assistants.name")}>
+      <Form
+        failure={saving.failure}
+        nameOf={(path) => path.split(".").at(-1) ?? path}
+        onSubmit={() => saving.run(save)}
+        className="flex flex-col gap-4"
+      >
+        <Field name="name" label={t("home.assistants.name")}>
           {(control) => (
             <input {...control} maxLength={100} value={name} onChange={({ target }) => set({ name: target.value })} />
           )}
         </Field>
-        <Field label={t("home.assistants.about")}>
+        <Field name="description" label={t("home.assistants.about")}>
           {(control) => (
             <input
               {...control}
@@ -63,7 +70,11 @@ export function AssistantForm({ status, initial, onSave, onClose }: FormProps): 
             />
           )}
         </Field>
-        <Field label={t("home.assistants.instructions")} hint={t("home.assistants.instructionsHint")}>
+        <Field
+          name="instructions"
+          label={t("home.assistants.instructions")}
+          hint={t("home.assistants.instructionsHint")}
+        >
           {(control) => (
             <textarea
               {...control}
@@ -105,27 +116,60 @@ export function AssistantForm({ status, initial, onSave, onClose }: FormProps): 
           )}
         </div>
 
+        {broken && <Notice level="warning">{defuse(broken)}</Notice>}
+
         <Checkbox
           label={t("home.assistants.someSkills")}
           checked={skills !== undefined}
-          onChange={(some) => setSkills(some ? "" : undefined)}
+          onChange={(some) => set({ skills: some ? [] : undefined })}
         />
-        {skills !== undefined && (
-          <Field label={t("home.assistants.skills")} hint={t("home.assistants.skillsHint")}>
-            {(control) => <input {...control} value={skills} onChange={({ target }) => setSkills(target.value)} />}
-          </Field>
-        )}
+        {skills && offered && <SkillChoice offered={offered} value={skills} onChange={(skills) => set({ skills })} />}
 
-        <FailureNotice failure={saving.failure} />
+        <FormFailure />
         <div className="flex justify-end gap-2">
           <Button onClick={close}>{t("common.cancel")}</Button>
           <Button type="submit" tone="primary" disabled={saving.busy || !name.trim()}>
             {t("common.save")}
           </Button>
         </div>
-      </form>
+      </Form>
     </Modal>
   );
+}
+
+interface SkillChoiceProps {
+  offered: SkillCommand[];
+  value: string[];
+  onChange(names: string[]): void;
+}
+
+function SkillChoice({ offered, value, onChange }: SkillChoiceProps): ReactNode {
+  const [{ name }, error] = useFieldError("skills");
+  const same = (one: string) => (other: string) => one.toLowerCase() === other.toLowerCase();
+  const missing = missingSkills(value, offered);
+  const rows = [...missing, ...offered.map((skill) => skill.name)];
+
+  return (
+    <fieldset name={name} aria-label={t("home.assistants.skills")} className="min-w-0 space-y-1.5">
+      <div className="max-h-48 space-y-2 overflow-y-auto rounded-lg border p-3 wrap-anywhere">
+        {rows.map((skill) => (
+          <Checkbox
+            key={skill}
+            label={defuse(missing.includes(skill) ? t("uses.missing", { name: skill }) : skill)}
+            checked={value.some(same(skill))}
+            onChange={(on) => onChange(on ? [...value, skill] : value.filter((other) => !same(skill)(other)))}
+          />
+        ))}
+        {rows.length === 0 && <p className="text-faint text-sm">{t("uses.noSkills")}</p>}
+      </div>
+      {error}
+      <p className="text-faint text-xs">{t("home.assistants.skillsHint")}</p>
+    </fieldset>
+  );
+}
+
+export function missingSkills(names: string[], offered: SkillCommand[]): string[] {
+  return names.filter((name) => !offered.some((skill) => skill.name.toLowerCase() === name.toLowerCase()));
 }
 
 interface OptionalProps<Value> {

@@ -1,17 +1,26 @@
 import { Plus } from "lucide-react";
-import { type ComponentProps, type ReactNode, type SubmitEvent, useId, useState } from "react";
+import { type ComponentProps, type ReactNode, useId, useState } from "react";
 import type { ChannelType, NewChannel } from "../../../protocol/channels.ts";
+import type { InboxKind } from "../../../protocol/inbox.ts";
+import { loadAssistants } from "../../composer/assistants.ts";
 import { MODES } from "../../composer/mode-picker.tsx";
 import { Button } from "../../controls/button.tsx";
-import { Field, Segments } from "../../controls/fields.tsx";
-import { FailureNotice } from "../../controls/notice.tsx";
+import { Checkbox, Field, Segments } from "../../controls/fields.tsx";
+import { Form, FormFailure, More, NumberField, TextField } from "../../controls/form.tsx";
 import { call } from "../../state/connection/api.ts";
-import { useAction } from "../../state/requests.ts";
+import { useKept } from "../../state/kept.ts";
+import { useAction, useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
-import { TextField } from "../routes/parts.tsx";
 
 const TYPES: ChannelType[] = ["ntfy", "telegram", "slack", "webhook"];
 
+const KINDS: Record<"needsYou" | "unfinished" | "finished", InboxKind[]> = {
+  needsYou: ["approval", "question", "unknown", "problem"],
+  unfinished: ["paused", "interrupted", "failed", "sleeping"],
+  finished: ["draft", "finished"],
+};
+
+type Draft = Partial<NewChannel> & Pick<NewChannel, "type">;
 type TextKey = "name" | "url" | "token" | "appToken" | "workspace";
 
 /** As in the protocol, whose schemas stay out of the page. */
@@ -21,32 +30,54 @@ export function isChat(type: ChannelType): boolean {
 
 export function AddChannel({ folders }: { folders: string[] }): ReactNode {
   const foldersId = useId();
-  const [draft, setDraft] = useState<Partial<NewChannel> & Pick<NewChannel, "type">>({ type: "ntfy" });
+  const [draft = { type: "ntfy" }, setDraft] = useKept<Draft>("newChannel");
+  // These are not kept over a reload. An address is often its channel's secret.
+  const [secrets, setSecrets] = useState<Pick<NewChannel, "url" | "token" | "appToken">>({});
+  const assistants = useLoaded(loadAssistants).value?.filter(({ off }) => !off);
   const action = useAction();
-  const { type } = draft;
+  const { type, kinds = Object.values(KINDS).flat() } = draft;
 
-  function add(event: SubmitEvent): void {
-    event.preventDefault();
-    const filled = Object.entries(draft).map(([key, value]) => [key, String(value ?? "").trim() || undefined]);
+  async function add(): Promise<void> {
+    const filled = Object.entries({ ...draft, ...secrets }).map(([key, value]) => [
+      key,
+      typeof value === "string" ? value.trim() || undefined : value,
+    ]);
     const body = Object.fromEntries(filled);
-    void action.run(() =>
-      call("addChannel", { body: { ...body, name: body.name ?? type } }).then(() => setDraft({ type })),
-    );
+    await call("addChannel", { body: { ...body, name: body.name ?? type } });
+    start({ type });
   }
 
-  const bind = (key: TextKey): Pick<ComponentProps<typeof TextField>, "value" | "onChange"> => ({
-    value: draft[key] ?? "",
-    onChange: (value) => setDraft({ ...draft, [key]: value }),
+  function start(fresh: Draft): void {
+    setDraft(fresh);
+    setSecrets({});
+  }
+
+  function carry(group: InboxKind[], on: boolean): void {
+    const next = on ? [...kinds, ...group] : kinds.filter((kind) => !group.includes(kind));
+    setDraft({ ...draft, kinds: next.length === Object.values(KINDS).flat().length ? undefined : next });
+  }
+
+  const bind = (key: TextKey): Pick<ComponentProps<typeof TextField>, "name" | "value" | "onChange"> => ({
+    name: key,
+    value: { ...draft, ...secrets }[key] ?? "",
+    onChange: (value) =>
+      key === "name" || key === "workspace"
+        ? setDraft({ ...draft, [key]: value })
+        : setSecrets({ ...secrets, [key]: value }),
   });
 
   return (
-    <form onSubmit={add} className="space-y-4 rounded-xl border bg-surface p-4">
+    <Form
+      failure={action.failure}
+      onSubmit={() => action.run(add)}
+      className="space-y-4 rounded-xl border bg-surface p-4"
+    >
       <h3 className="font-medium">{t("channels.addTitle")}</h3>
       <Segments
         label={t("channels.type")}
         value={type}
         options={TYPES.map((value) => ({ value, label: t(`channels.types.${value}.name`) }))}
-        onChange={(picked) => setDraft({ type: picked, name: draft.name })}
+        onChange={(picked) => start({ type: picked, name: draft.name })}
       />
       <p className="text-muted text-sm">{t(`channels.types.${type}.hint`)}</p>
 
@@ -63,9 +94,15 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
         )}
       </div>
       {type === "ntfy" && (
-        <TextField label={t("channels.topic")} hint={t("channels.topicHint")} type="url" required {...bind("url")} />
+        <TextField
+          label={t("channels.topic")}
+          hint={t("channels.topicHint")}
+          inputMode="url"
+          required
+          {...bind("url")}
+        />
       )}
-      {type === "webhook" && <TextField label={t("channels.address")} type="url" required {...bind("url")} />}
+      {type === "webhook" && <TextField label={t("channels.address")} inputMode="url" required {...bind("url")} />}
       {isChat(type) && (
         <div className="flex gap-3 max-sm:flex-col">
           <TextField
@@ -95,14 +132,48 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
               </select>
             )}
           </Field>
+          <Field label={t("moreSettings.channel.assistant")}>
+            {(control) => (
+              <select
+                {...control}
+                value={draft.assistant ?? ""}
+                onChange={({ target }) => setDraft({ ...draft, assistant: target.value })}
+              >
+                <option value="">{t("moreSettings.channel.noAssistant")}</option>
+                {assistants?.map(({ id, name }) => (
+                  <option key={id} value={id}>
+                    {name}
+                  </option>
+                ))}
+              </select>
+            )}
+          </Field>
         </div>
       )}
 
-      <FailureNotice failure={action.failure} />
+      <More title={t("moreSettings.channel.more")}>
+        {(["needsYou", "unfinished", "finished"] as const).map((group) => (
+          <Checkbox
+            key={group}
+            label={t(`moreSettings.channel.${group}`)}
+            checked={KINDS[group].every((kind) => kinds.includes(kind))}
+            onChange={(on) => carry(KINDS[group], on)}
+          />
+        ))}
+        <NumberField
+          name="delaySeconds"
+          label={t("moreSettings.channel.delay")}
+          placeholder="5"
+          value={draft.delaySeconds}
+          onChange={(delaySeconds) => setDraft({ ...draft, delaySeconds })}
+        />
+      </More>
+
+      <FormFailure />
       <Button type="submit" disabled={action.busy}>
         <Plus />
         {t("channels.add")}
       </Button>
-    </form>
+    </Form>
   );
 }

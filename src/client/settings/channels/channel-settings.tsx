@@ -12,7 +12,7 @@ import { formatMoment, formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
-import { ConfirmRemoval } from "../routes/parts.tsx";
+import { Confirmation, removing } from "../confirming.tsx";
 import { AddChannel, isChat } from "./add-channel.tsx";
 
 const STATE_COLOURS = { ready: "text-muted", unpaired: "text-warning", failing: "text-danger" };
@@ -42,7 +42,7 @@ function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
   const { name, type, url, workspace, state, pairedWith, isPairing, problem, waiting, lastSentAt } = channel;
   const [pairing, setPairing] = useState<Pairing>();
   const [tested, setTested] = useState<ChannelTest>();
-  const [removing, setRemoving] = useState(false);
+  const [isRemoving, setRemoving] = useState(false);
   const action = useAction();
   const params = { channel: name };
 
@@ -101,11 +101,10 @@ function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
         <Notice level="info">{t(tested.answers ? "channels.sentWithAnswers" : "channels.sentNoticesOnly")}</Notice>
       )}
       <FailureNotice failure={action.failure} />
-      {removing && (
-        <ConfirmRemoval
-          name={name}
-          text={t("channels.removeText")}
-          remove={() => call("removeChannel", { params })}
+      {isRemoving && (
+        <Confirmation
+          {...removing(name, t("channels.removeText"))}
+          work={() => call("removeChannel", { params })}
           onClose={() => setRemoving(false)}
         />
       )}

@@ -1,22 +1,27 @@
-import type { ReactNode, SubmitEvent } from "react";
+import type { ReactNode } from "react";
 import type { ExtensionConfig, ExtensionInfo } from "../../../protocol/extensions.ts";
-import { Button } from "../../controls/button.tsx";
-import { Checkbox, Field } from "../../controls/fields.tsx";
+import { Checkbox } from "../../controls/fields.tsx";
+import { Form, filledLines, LinesField, NumberField, SaveRow } from "../../controls/form.tsx";
 import { Notice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
+import { call } from "../../state/connection/api.ts";
+import { useEdit } from "../../state/edits.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { RemoveButton } from "../skills/remove-button.tsx";
+
+const LISTS = ["read", "write", "keys"] as const;
 
 interface RowProps {
   extension: ExtensionInfo;
   busy: boolean;
   onChange(config: ExtensionConfig): void;
   onRemove(): Promise<unknown>;
+  refresh(): Promise<void>;
 }
 
-export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps): ReactNode {
+export function ExtensionRow({ extension, busy, onChange, onRemove, refresh }: RowProps): ReactNode {
   const word = useWords();
   const { name, source, path, state, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
   const offers = {
@@ -30,16 +35,25 @@ export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps):
   };
   const granted = config.network || config.read.length + config.write.length + config.keys.length > 0;
 
-  function save(event: SubmitEvent<HTMLFormElement>): void {
-    event.preventDefault();
-    const form = new FormData(event.currentTarget);
-    const lines = (field: string): string[] =>
-      String(form.get(field))
-        .split("\n")
-        .map((line) => line.trim())
-        .filter(Boolean);
-    onChange({ ...config, read: lines("read"), write: lines("write"), keys: lines("keys") });
-  }
+  const { read, write, keys, timeoutSeconds } = config;
+  const edit = useEdit(
+    `extension.${extension.key}`,
+    { read, write, keys, timeoutSeconds },
+    {
+      save(draft, base) {
+        const lists = Object.fromEntries(LISTS.map((key) => [key, filledLines(draft[key])]));
+        const wanted = { ...config, timeoutSeconds: draft.timeoutSeconds, ...lists };
+        return call("configureExtension", {
+          body: {
+            key: extension.key,
+            config: wanted,
+            base: { ...config, ...base, timeoutSeconds: base.timeoutSeconds },
+          },
+        });
+      },
+      refresh,
+    },
+  );
 
   return (
     <li className="px-4 py-3 text-sm wrap-anywhere">
@@ -77,7 +91,7 @@ export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps):
           <summary className="cursor-pointer text-muted">
             {t(granted ? "extensions.access.some" : "extensions.access.none")}
           </summary>
-          <form onSubmit={save} className="mt-3 space-y-3">
+          <Form failure={edit.failure} onSubmit={edit.save} className="mt-3 space-y-3">
             <Notice level="info">{t("extensions.access.caution")}</Notice>
             {(["network", "critical"] as const).map((field) => (
               <Checkbox
@@ -87,25 +101,25 @@ export function ExtensionRow({ extension, busy, onChange, onRemove }: RowProps):
                 onChange={(on) => onChange({ ...config, [field]: on })}
               />
             ))}
-            {(["read", "write", "keys"] as const).map((field) => (
-              <Field
-                key={`${field} ${config[field]}`}
-                label={t(`extensions.access.${field}`)}
-                hint={t(field === "keys" ? "extensions.access.keysHint" : "extensions.access.pathsHint")}
-              >
-                {(control) => (
-                  <textarea
-                    {...control}
-                    name={field}
-                    rows={2}
-                    spellCheck={false}
-                    defaultValue={config[field].join("\n")}
-                  />
-                )}
-              </Field>
+            {LISTS.map((key) => (
+              <LinesField
+                key={key}
+                name={`config.${key}`}
+                label={t(`extensions.access.${key}`)}
+                hint={t(key === "keys" ? "extensions.access.keysHint" : "extensions.access.pathsHint")}
+                value={edit.draft[key]}
+                onChange={(lines) => edit.change({ [key]: lines })}
+              />
             ))}
-            <Button type="submit">{t("extensions.access.save")}</Button>
-          </form>
+            <NumberField
+              name="config.timeoutSeconds"
+              label={t("moreSettings.extensionTimeout")}
+              hint={t("moreSettings.extensionTimeoutHint")}
+              value={edit.draft.timeoutSeconds}
+              onChange={(seconds) => edit.change({ timeoutSeconds: seconds })}
+            />
+            <SaveRow edit={edit} />
+          </Form>
         </details>
       </fieldset>
     </li>

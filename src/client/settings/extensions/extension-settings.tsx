@@ -66,6 +66,7 @@ export function ExtensionSettings({ status }: { status: Status }): ReactNode {
             key={extension.key}
             extension={extension}
             busy={action.busy}
+            refresh={refresh}
             onRemove={() => call("removeExtension", { query: { name: extension.key } }).then(refresh)}
             onChange={(config) =>
               change(() => call("configureExtension", { body: { key: extension.key, config, base: extension.config } }))

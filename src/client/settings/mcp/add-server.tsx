@@ -1,11 +1,10 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type ReactNode, useState } from "react";
 import { Button } from "../../controls/button.tsx";
 import { Segments } from "../../controls/fields.tsx";
-import { FailureNotice } from "../../controls/notice.tsx";
+import { Form, FormFailure, TextField } from "../../controls/form.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
-import { TextField } from "../routes/parts.tsx";
 import { readCommandLine } from "./command-line.ts";
 import { JsonField } from "./json-field.tsx";
 
@@ -17,16 +16,19 @@ type Way = (typeof WAYS)[number];
 
 export function AddServer({ onAdded }: { onAdded(): void }): ReactNode {
   const [way, setWay] = useState<Way>("command");
+  // Not kept over a reload: a command, an address and a block often hold a key.
   const [typed, setTyped] = useState(EMPTY);
+  const [sentWay, setSentWay] = useState(way);
   const action = useAction();
 
-  const field = (key: keyof typeof EMPTY): { value: string; onChange(value: string): void } => ({
+  const field = (key: keyof typeof EMPTY): { name: string; value: string; onChange(value: string): void } => ({
+    name: key,
     value: typed[key],
     onChange: (value) => setTyped({ ...typed, [key]: value }),
   });
 
-  function add(event: SubmitEvent): void {
-    event.preventDefault();
+  function add(): void {
+    setSentWay(way);
     void action.run(async () => {
       await call("addMcpServers", { body: { json: way === "json" ? typed.json : toBlock(way, typed) } });
       setTyped(EMPTY);
@@ -35,7 +37,14 @@ export function AddServer({ onAdded }: { onAdded(): void }): ReactNode {
   }
 
   return (
-    <form aria-label={t("mcp.add")} onSubmit={add} className="space-y-4 rounded-xl border bg-surface p-4">
+    <Form
+      failure={sentWay === way ? action.failure : undefined}
+      mainField={way}
+      nameOf={(path) => (way === "json" ? way : path)}
+      aria-label={t("mcp.add")}
+      onSubmit={add}
+      className="space-y-4 rounded-xl border bg-surface p-4"
+    >
       <div className="flex flex-wrap items-center justify-between gap-3">
         <h3 className="font-medium">{t("mcp.add")}</h3>
         <Segments<Way>
@@ -59,13 +68,13 @@ export function AddServer({ onAdded }: { onAdded(): void }): ReactNode {
           />
         </>
       )}
-      <FailureNotice failure={action.failure} />
+      <FormFailure />
       <div className="flex justify-end">
         <Button type="submit" tone="primary" disabled={action.busy}>
           {t("mcp.addButton")}
         </Button>
       </div>
-    </form>
+    </Form>
   );
 }
 

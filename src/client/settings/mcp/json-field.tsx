@@ -10,7 +10,7 @@ interface JsonFieldProps {
 
 export function JsonField({ label, hint, value, onChange }: JsonFieldProps): ReactNode {
   return (
-    <Field label={label} hint={hint}>
+    <Field name="json" label={label} hint={hint}>
       {(control) => (
         <textarea
           {...control}

@@ -1,7 +1,8 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type ReactNode, useState } from "react";
 import type { McpServerInfo, McpState } from "../../../protocol/mcp.ts";
 import { Button, buttonClass } from "../../controls/button.tsx";
 import { CardToggle } from "../../controls/card-toggle.tsx";
+import { Form, FormFailure, TextField } from "../../controls/form.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
 import { HostList } from "../../panel/audit/hosts.tsx";
@@ -11,7 +12,7 @@ import { shortPath } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
-import { ConfirmRemoval } from "../routes/parts.tsx";
+import { Confirmation, removing } from "../confirming.tsx";
 import { JsonField } from "./json-field.tsx";
 
 const TONES: Partial<Record<McpState, string>> = {
@@ -28,7 +29,7 @@ interface CardProps {
 export function ServerCard({ server, onChange }: CardProps): ReactNode {
   const word = useWords();
   const [open, setOpen] = useState(false);
-  const [removing, setRemoving] = useState(false);
+  const [isRemoving, setRemoving] = useState(false);
   const action = useAction();
   const { name, workspace, state, tools, prompts } = server;
   const error = word(server, "error");
@@ -99,14 +100,14 @@ export function ServerCard({ server, onChange }: CardProps): ReactNode {
           {server.hosts.length > 0 && <HostList contacts={server.hosts} />}
           {tools.length > 0 && <ToolList tools={tools} />}
           {prompts.length > 0 && <ToolList tools={prompts.map((prompt) => ({ ...prompt, name: `/${prompt.name}` }))} />}
+          {!workspace && <NameForm server={server} onChange={onChange} />}
           {!workspace && <EntryForm server={server} onChange={onChange} />}
         </div>
       )}
-      {removing && (
-        <ConfirmRemoval
-          name={name}
-          text={t("mcp.removeText")}
-          remove={() => call("removeMcpServer", { params }).then(onChange)}
+      {isRemoving && (
+        <Confirmation
+          {...removing(name, t("mcp.removeText"))}
+          work={() => call("removeMcpServer", { params }).then(onChange)}
           onClose={() => setRemoving(false)}
         />
       )}
@@ -150,13 +151,38 @@ function ToolList({ tools }: Pick<McpServerInfo, "tools">): ReactNode {
   );
 }
 
+function NameForm({ server: { name }, onChange }: CardProps): ReactNode {
+  const [typed, setTyped] = useState(name);
+  const action = useAction();
+  const rename = (): Promise<void> =>
+    call("renameMcpServer", { params: { name }, body: { name: typed } }).then(onChange);
+
+  return (
+    <Form failure={action.failure} mainField="name" onSubmit={() => action.run(rename)} className="space-y-3">
+      <div className="flex items-start gap-2">
+        <TextField
+          required
+          name="name"
+          label={t("mcp.name")}
+          hint={t("moreSettings.renameHint")}
+          value={typed}
+          onChange={setTyped}
+        />
+        <Button type="submit" className="mt-6.5" disabled={action.busy || typed.trim() === name}>
+          {t("moreSettings.rename")}
+        </Button>
+      </div>
+      <FormFailure />
+    </Form>
+  );
+}
+
 function EntryForm({ server: { name, entry }, onChange }: CardProps): ReactNode {
   const [edited, setEdited] = useState<{ json: string; base: typeof entry }>();
   const action = useAction();
   const json = edited?.json ?? JSON.stringify(entry, null, 2);
 
-  function save(event: SubmitEvent): void {
-    event.preventDefault();
+  function save(): void {
     void action.run(async () => {
       await call("changeMcpServer", { params: { name }, body: { json, base: edited?.base } });
       setEdited(undefined);
@@ -165,19 +191,19 @@ function EntryForm({ server: { name, entry }, onChange }: CardProps): ReactNode 
   }
 
   return (
-    <form onSubmit={save} className="space-y-3">
+    <Form failure={action.failure} mainField="json" nameOf={() => "json"} onSubmit={save} className="space-y-3">
       <JsonField
         label={t("mcp.entry")}
         hint={t("mcp.entryHint")}
         value={json}
         onChange={(json) => setEdited({ base: entry, ...edited, json })}
       />
-      <FailureNotice failure={action.failure} />
+      <FormFailure />
       <div className="flex justify-end">
         <Button type="submit" tone="primary" disabled={action.busy || edited === undefined}>
           {t("common.save")}
         </Button>
       </div>
-    </form>
+    </Form>
   );
 }

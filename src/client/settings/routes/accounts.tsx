@@ -1,12 +1,13 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
+import { type ReactNode, useState } from "react";
 import type { AccountInfo, RouteInfo } from "../../../protocol/models.ts";
 import { Button } from "../../controls/button.tsx";
-import { FailureNotice } from "../../controls/notice.tsx";
+import { Form, FormFailure, TextField } from "../../controls/form.tsx";
 import { call } from "../../state/connection/api.ts";
 import { formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
+import { Confirmation, removing, useChange } from "../confirming.tsx";
+import { Heading } from "../parts.tsx";
 import { OrderedList } from "./ordered-list.tsx";
-import { ConfirmRemoval, Heading, TextField, useChange } from "./parts.tsx";
 
 const GATEWAY_HEADERS = ["X-Domain", "X-User-Id"];
 
@@ -19,8 +20,7 @@ export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: 
   const params = { routeId: id };
   const replaces = accounts.some(({ label, kind }) => label === name.trim() && kind === "stored");
 
-  function add(event: SubmitEvent): void {
-    event.preventDefault();
+  function add(): void {
     void change.run(async () => {
       const filled = Object.entries(headers).filter(([, value]) => value.trim());
       const body = {
@@ -37,7 +37,7 @@ export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: 
   }
 
   return (
-    <form onSubmit={add} className="space-y-3">
+    <Form failure={change.failure} onSubmit={add} className="space-y-3">
       <Heading
         title={t("routes.accounts.title")}
         hint={t(accounts.length > 0 ? "routes.accounts.hint" : "routes.accounts.none")}
@@ -53,6 +53,7 @@ export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: 
           {GATEWAY_HEADERS.map((header) => (
             <TextField
               key={header}
+              name={`headers.${header}`}
               label={t("routes.accounts.header", { header })}
               value={headers[header] ?? ""}
               onChange={(value) => setHeaders({ ...headers, [header]: value })}
@@ -60,23 +61,22 @@ export function Accounts({ route: { id, kind: routeKind, accounts } }: { route: 
           ))}
         </div>
       )}
-      <div className="flex gap-3 max-sm:flex-col sm:items-end">
-        <TextField label={t("routes.accounts.name")} value={name} onChange={setName} />
-        <TextField label={t("routes.accounts.key")} type="password" value={apiKey} onChange={setApiKey} />
-        <Button type="submit" disabled={change.busy || !apiKey.trim()}>
+      <div className="flex gap-3 max-sm:flex-col sm:items-start">
+        <TextField name="name" label={t("routes.accounts.name")} value={name} onChange={setName} />
+        <TextField name="apiKey" label={t("routes.accounts.key")} type="password" value={apiKey} onChange={setApiKey} />
+        <Button type="submit" className="sm:mt-6.5" disabled={change.busy || !apiKey.trim()}>
           {t(replaces ? "routes.accounts.replace" : "routes.accounts.add")}
         </Button>
       </div>
-      <FailureNotice failure={change.failure} />
+      <FormFailure />
       {leaving && (
-        <ConfirmRemoval
-          name={leaving.label}
-          text={leaving.kind === "stored" ? t("routes.accounts.removeText") : undefined}
-          remove={() => call("removeAccount", { params: { ...params, label: leaving.label } })}
+        <Confirmation
+          {...removing(leaving.label, leaving.kind === "stored" ? t("routes.accounts.removeText") : undefined)}
+          work={() => call("removeAccount", { params: { ...params, label: leaving.label } })}
           onClose={() => setLeaving(undefined)}
         />
       )}
-    </form>
+    </Form>
   );
 }
 

@@ -5,7 +5,7 @@ import { Button, Spinner } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { call } from "../../state/connection/api.ts";
 import { t } from "../../text/translate.ts";
-import { useChange } from "./parts.tsx";
+import { useChange } from "../confirming.tsx";
 
 /** The button, with `children` beside it, and what came of it below. */
 export function ConnectionTester({ routeId, children }: { routeId: string; children: ReactNode }): ReactNode {

@@ -8,8 +8,9 @@ import { call } from "../../state/connection/api.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { usePreferences } from "../../state/stored.ts";
 import { t } from "../../text/translate.ts";
+import { useChange } from "../confirming.tsx";
+import { Heading } from "../parts.tsx";
 import { OrderedList } from "./ordered-list.tsx";
-import { Heading, useChange } from "./parts.tsx";
 
 const MOST_FALLBACKS = 10;
 
@@ -48,7 +49,7 @@ export function Defaults({ status }: { status: Status }): ReactNode {
             label={t("routes.defaults.title")}
             routes={routes}
             value={defaultModel ?? ""}
-            fallbackName={defaultModel ?? automatic}
+            fallbackName={defaultModel ? t("uses.missing", { name: defaultModel }) : automatic}
             onChange={(ref) => save({ defaultModel: ref })}
           />
           {defaultModel && (

@@ -2,12 +2,12 @@ import { type ReactNode, useState } from "react";
 import type { FoundModel, ModelSearch } from "../../../protocol/models.ts";
 import type { ModelConfig } from "../../../protocol/route-config.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
-import { FailureNotice } from "../../controls/notice.tsx";
+import { Refusal } from "../../controls/form.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
+import { Heading } from "../parts.tsx";
 import { ModelRow } from "./model-row.tsx";
-import { Heading } from "./parts.tsx";
 
 const SHOWN = 50;
 const FILTER_FROM = 8;
@@ -106,7 +106,7 @@ export function ModelList({ search, hasCatalogue, initial = [], choice, onChange
           {t("routes.discover")}
         </Button>
       </div>
-      <FailureNotice failure={finding.failure} />
+      <Refusal failure={finding.failure} />
 
       {known.length >= FILTER_FROM && (
         <div className="flex items-center gap-1">

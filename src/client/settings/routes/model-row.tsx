@@ -6,11 +6,16 @@ import type { Cost, ModelConfig } from "../../../protocol/route-config.ts";
 import { showModel } from "../../composer/route-names.ts";
 import { IconButton } from "../../controls/button.tsx";
 import { Checkbox } from "../../controls/fields.tsx";
+import { NumberField, TextField } from "../../controls/form.tsx";
 import { formatCount } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
-import { TextField } from "./parts.tsx";
 
 const PRICES = ["input", "output", "cacheRead", "cacheWrite"] as const;
+
+const SIZES = [
+  ["contextWindow", "routes.list.context"],
+  ["maxTokens", "patience.maxTokens"],
+] as const;
 
 type TypedPrices = Partial<Record<keyof Cost, string>>;
 
@@ -99,14 +104,17 @@ function Details({ known, details, onChange }: Omit<ModelRowProps, "ticked" | "o
             onChange={(text) => changePrice(kind, text)}
           />
         ))}
-        <TextField
-          label={t("routes.list.context")}
-          type="number"
-          min={1}
-          placeholder={String(known.contextWindow ?? "")}
-          value={details.contextWindow ?? ""}
-          onChange={(text) => onChange({ ...details, contextWindow: Number(text) || undefined })}
-        />
+        {SIZES.map(([key, label]) => (
+          <NumberField
+            key={key}
+            label={t(label)}
+            min={1}
+            step={1}
+            placeholder={String(known[key] ?? "")}
+            value={details[key]}
+            onChange={(tokens) => onChange({ ...details, [key]: tokens })}
+          />
+        ))}
       </div>
       {known.costRisesAbove && !details.cost && (
         <p className="text-faint text-xs">

@@ -1,25 +1,44 @@
-import { type ReactNode, type SubmitEvent, useState } from "react";
-import type { FoundModel, ModelInfo, RouteInfo } from "../../../protocol/models.ts";
-import { Button, Spinner } from "../../controls/button.tsx";
+import { type ReactNode, useState } from "react";
+import type { FoundModel, ModelInfo, Patience, RouteInfo } from "../../../protocol/models.ts";
+import type { Use } from "../../../protocol/uses.ts";
+import { Button } from "../../controls/button.tsx";
 import { CardToggle } from "../../controls/card-toggle.tsx";
+import { Form, SaveRow, TextField } from "../../controls/form.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
 import { call } from "../../state/connection/api.ts";
+import { useEdit } from "../../state/edits.ts";
 import { isUsable, refreshStatus } from "../../state/host.ts";
+import { isKept } from "../../state/kept.ts";
 import { t } from "../../text/translate.ts";
 import { useWords } from "../../text/words.ts";
+import { removing, switchingOff, useConfirming } from "../confirming.tsx";
 import { Accounts } from "./accounts.tsx";
 import { ConnectionTester } from "./connection-test.tsx";
 import { type ModelChoice, ModelList } from "./model-list.tsx";
-import { ConfirmRemoval, TextField, useChange } from "./parts.tsx";
+import { PatienceFields } from "./patience.tsx";
 
 export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
   const word = useWords();
-  const [open, setOpen] = useState(false);
-  const [removing, setRemoving] = useState(false);
-  const change = useChange();
+  const [open, setOpen] = useState(isKept(`route.${route.id}`));
+  const change = useConfirming();
   const { id, name, enabled, accounts } = route;
   const params = { routeId: id };
+
+  const affects = ({ model }: Use): boolean => model?.startsWith(`${id}/`) ?? false;
+
+  function switchTo(on: boolean): Promise<void> {
+    const work = (): Promise<unknown> => call("saveRoute", { params, body: { enabled: on } });
+    return on ? change.run(work) : change.ask({ ...switchingOff(name), affects, work });
+  }
+
+  function remove(): Promise<void> {
+    return change.ask({
+      ...removing(name, t("routes.removeText")),
+      affects,
+      work: () => call("removeRoute", { params }),
+    });
+  }
 
   const held = accounts.filter(({ hold }) => hold).length;
   const facts = [
@@ -35,11 +54,7 @@ export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
         <CardToggle name={name} facts={facts} open={open} onChange={setOpen}>
           <Badge route={route} />
         </CardToggle>
-        <Switch
-          label={t("routes.turnOn", { name })}
-          on={enabled}
-          onChange={(on) => change.run(() => call("saveRoute", { params, body: { enabled: on } }))}
-        />
+        <Switch label={t("routes.turnOn", { name })} on={enabled} onChange={switchTo} />
       </div>
       <div className="space-y-2 px-4 pb-3 empty:hidden">
         {enabled && !route.loading && route.problem && (
@@ -52,7 +67,7 @@ export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
         <div className="divide-y border-t px-4 *:py-4">
           <ConnectionTester routeId={id}>
             {route.configured && (
-              <Button tone="quiet" className="ml-auto" onClick={() => setRemoving(true)}>
+              <Button tone="quiet" className="ml-auto" onClick={remove}>
                 {t("routes.remove")}
               </Button>
             )}
@@ -61,14 +76,7 @@ export function RouteCard({ route }: { route: RouteInfo }): ReactNode {
           <RouteForm route={route} />
         </div>
       )}
-      {removing && (
-        <ConfirmRemoval
-          name={name}
-          text={t("routes.removeText")}
-          remove={() => call("removeRoute", { params })}
-          onClose={() => setRemoving(false)}
-        />
-      )}
+      {change.dialog}
     </li>
   );
 }
@@ -87,56 +95,63 @@ function Badge({ route }: { route: RouteInfo }): ReactNode {
   );
 }
 
-type Editable = ModelChoice & { baseUrl: string };
+type Editable = ModelChoice & { baseUrl: string; patience: Patience };
 
 function RouteForm({ route }: { route: RouteInfo }): ReactNode {
-  const [edit, setEdit] = useState<{ base: Editable; draft: Editable }>();
-  const [saved, setSaved] = useState(false);
-  const change = useChange();
+  const { id, chosenModels = [], modelDetails = [], patience = {} } = route;
+  const stored: Editable = { baseUrl: route.baseUrl, models: chosenModels, modelDetails, patience };
+  const edit = useEdit(`route.${id}`, stored, {
+    save(draft, base) {
+      const body = { ...draft, baseUrl: draft.baseUrl === base.baseUrl ? undefined : draft.baseUrl, base };
+      return call("saveRoute", { params: { routeId: id }, body });
+    },
+    refresh: refreshStatus,
+  });
+  const { base, draft, change } = edit;
+  const confirming = useConfirming();
 
-  const stored = { baseUrl: route.baseUrl, models: route.chosenModels ?? [], modelDetails: route.modelDetails ?? [] };
-  const { base, draft } = edit ?? { base: stored, draft: stored };
-  const { baseUrl } = draft;
-  const set = (part: Partial<Editable>): void => setEdit({ base, draft: { ...draft, ...part } });
+  function isDropped({ by, model }: Use): boolean {
+    const offered = route.models.find(({ ref }) => ref === model);
+    // At the first pick from a whole catalogue, the host keeps the models that config.json names.
+    if (!offered || draft.models.length === 0 || (base.models.length === 0 && by !== "schedule")) return false;
+    return !draft.models.some((ticked) => ticked.id === offered.id);
+  }
 
-  function save(event: SubmitEvent): void {
-    event.preventDefault();
-    void change.run(async () => {
-      const body = { ...draft, baseUrl: baseUrl === base.baseUrl ? undefined : baseUrl, base };
-      await call("saveRoute", { params: { routeId: route.id }, body });
-      await refreshStatus();
-      setEdit(undefined);
-      setSaved(true);
-    });
+  function save(): Promise<void> {
+    const question = { title: t("uses.dropTitle"), label: t("uses.drop"), onlyIfUsed: true };
+    return confirming.ask({ ...question, affects: isDropped, work: edit.save });
   }
 
   return (
-    <form aria-label={t("routes.connection")} onSubmit={save} className="space-y-4">
+    <Form
+      aria-label={t("routes.connection")}
+      failure={edit.failure ?? confirming.failure}
+      onSubmit={save}
+      className="space-y-4"
+    >
       <TextField
+        name="baseUrl"
         label={t("routes.address")}
         inputMode="url"
         required={route.kind !== "hosted"}
-        value={baseUrl}
-        onChange={(baseUrl) => set({ baseUrl })}
+        value={draft.baseUrl}
+        onChange={(baseUrl) => change({ baseUrl })}
       />
       <ModelList
-        search={{ routeId: route.id, baseUrl: route.kind === "hosted" ? undefined : baseUrl }}
+        search={{ routeId: id, baseUrl: route.kind === "hosted" ? undefined : draft.baseUrl }}
         hasCatalogue={route.kind !== "server"}
         initial={route.models.map(toFound)}
         choice={draft}
-        onChange={set}
+        onChange={change}
       />
-      <FailureNotice failure={change.failure} />
-      <div className="flex items-center justify-end gap-3">
-        {change.busy && <Spinner />}
-        <span role="status" className="text-accent text-sm">
-          {saved && !edit && !change.busy && t("routes.changesSaved")}
-        </span>
-        <Button type="submit" tone="primary" disabled={change.busy || !edit}>
-          {t("routes.saveChanges")}
-        </Button>
-      </div>
-    </form>
+      <PatienceFields
+        value={draft.patience}
+        usual={route.usualPatience}
+        onChange={(patience) => change({ patience })}
+      />
+      <SaveRow edit={edit} label={t("routes.saveChanges")} savedText={t("routes.changesSaved")} />
+      {confirming.dialog}
+    </Form>
   );
 }
 

@@ -1,7 +1,9 @@
-import { type ReactNode, type SubmitEvent, useRef, useState } from "react";
+import { type ReactNode, useRef, useState } from "react";
 import { Button, Spinner } from "../../controls/button.tsx";
 import { Field } from "../../controls/fields.tsx";
-import { FailureNotice, Notice } from "../../controls/notice.tsx";
+import { Form, FormFailure } from "../../controls/form.tsx";
+import { Notice } from "../../controls/notice.tsx";
+import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
@@ -18,7 +20,7 @@ interface AddFormProps {
 
 /** Adds a skill or an extension. If its name is taken, it offers to replace the one that has it. */
 export function AddForm({ label, hint, onAdd, onUpload }: AddFormProps): ReactNode {
-  const [typed, setTyped] = useState("");
+  const [typed = "", setTyped] = useKept<string>(`source.${label}`);
   const [added, setAdded] = useState<string[]>([]);
   const last = useRef<(replace: boolean) => Promise<string[]>>(undefined);
   const picker = useRef<HTMLInputElement>(null);
@@ -29,12 +31,11 @@ export function AddForm({ label, hint, onAdd, onUpload }: AddFormProps): ReactNo
     setAdded([]);
     void action.run(async () => {
       setAdded((await request?.(replace)) ?? []);
-      setTyped("");
+      setTyped(undefined);
     });
   }
 
-  function submit(event: SubmitEvent): void {
-    event.preventDefault();
+  function submit(): void {
     add((replace) => onAdd(typed, replace));
   }
 
@@ -45,8 +46,8 @@ export function AddForm({ label, hint, onAdd, onUpload }: AddFormProps): ReactNo
   }
 
   return (
-    <form onSubmit={submit} className="space-y-2">
-      <Field label={label} hint={hint}>
+    <Form failure={action.failure} mainField="source" onSubmit={submit} className="space-y-2">
+      <Field name="source" label={label} hint={hint}>
         {(control) => (
           <div className="flex flex-wrap gap-2">
             <input
@@ -76,11 +77,11 @@ export function AddForm({ label, hint, onAdd, onUpload }: AddFormProps): ReactNo
         onChange={(event) => upload(event.target)}
       />
 
-      <FailureNotice failure={action.failure} />
+      <FormFailure />
       {action.failure?.code === "NAME_TAKEN" && (
         <Button onClick={() => add(last.current, true)}>{t("skills.add.replace")}</Button>
       )}
       {added.length > 0 && <Notice level="info">{t("skills.add.done", { names: defuse(added.join(", ")) })}</Notice>}
-    </form>
+    </Form>
   );
 }

@@ -3,7 +3,7 @@ import { type ReactNode, useState } from "react";
 import { IconButton } from "../../controls/button.tsx";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
-import { ConfirmRemoval } from "../routes/parts.tsx";
+import { Confirmation, removing } from "../confirming.tsx";
 
 export function RemoveButton({ name, remove }: { name: string; remove(): Promise<unknown> }): ReactNode {
   const [asking, setAsking] = useState(false);
@@ -14,10 +14,9 @@ export function RemoveButton({ name, remove }: { name: string; remove(): Promise
         <Trash2 />
       </IconButton>
       {asking && (
-        <ConfirmRemoval
-          name={defuse(name)}
-          text={t("skills.remove.text")}
-          remove={remove}
+        <Confirmation
+          {...removing(defuse(name), t("skills.remove.text"))}
+          work={remove}
           onClose={() => setAsking(false)}
         />
       )}

@@ -37,7 +37,6 @@ export const extensions = {
     keys: "Keys for its routes",
     pathsHint: "One path a line. A dot is the conversation’s folder.",
     keysHint: "One environment variable a line. Its value is sent to the address that the extension declares.",
-    save: "Save",
   },
   dialog: {
     waiting: "Waiting for your answer",

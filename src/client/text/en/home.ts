@@ -33,7 +33,7 @@ export const home = {
     unset: "As on the home page",
     someSkills: "Offer only some skills",
     skills: "Skills",
-    skillsHint: "Their names, with commas between. Empty offers none.",
+    skillsHint: "With none ticked, it is offered none.",
   },
   folder: {
     label: "Folder",

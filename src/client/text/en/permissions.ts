@@ -42,7 +42,6 @@ export const permissions = {
     here: "This machine has no working sandbox, so this applies now.",
     notHere: "This machine has a working sandbox, so this has no effect now.",
   },
-  unsaved: "Not saved yet",
   saved: "Saved. It applies from the next call.",
 };
 

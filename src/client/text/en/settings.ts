@@ -4,6 +4,8 @@ export const settings = {
     title: "Providers",
     description: "Where models come from. Keys stay on the machine that runs Belay, and are never shown again.",
   },
+  agents: { title: "Agents", description: "The programs that can work in a conversation." },
+  general: { title: "General", description: "How work is protected, picked up again and named." },
   assistants: {
     title: "Assistants",
     description: "Named ways to start a conversation, offered on the home page. Kept in config.json.",

@@ -77,7 +77,6 @@ export const usage = {
     maxSteps: "Steps in a run",
     maxIdenticalFailures: "Identical failing calls",
     maxRepeats: "Repeats with the same result",
-    saved: "Saved",
   },
 };
 

@@ -34,7 +34,6 @@ export const extensions = {
     keys: "其路由可用的密钥",
     pathsHint: "每行一个路径。一个点表示对话的文件夹。",
     keysHint: "每行一个环境变量。它的值会发送到扩展声明的地址。",
-    save: "保存",
   },
   dialog: { waiting: "等待你回答", asks: "扩展 {{name}} 询问", yes: "是", no: "否", submit: "回答", cancel: "取消" },
 };

@@ -33,7 +33,7 @@ export const home = {
     unset: "与首页相同",
     someSkills: "只提供部分技能",
     skills: "技能",
-    skillsHint: "技能名称，用逗号分隔。留空则不提供任何技能。",
+    skillsHint: "一个都不勾选则不提供任何技能。",
   },
   folder: {
     label: "文件夹",

@@ -42,6 +42,5 @@ export const permissions = {
     here: "本机没有可用的沙箱，此设置正在生效。",
     notHere: "本机的沙箱可用，此设置目前不起作用。",
   },
-  unsaved: "尚未保存",
   saved: "已保存，从下一次调用起生效。",
 };

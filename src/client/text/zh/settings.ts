@@ -1,6 +1,8 @@
 export const settings = {
   title: "设置",
   providers: { title: "服务商", description: "模型的来源。密钥只保存在运行 Belay 的机器上，之后不会再显示。" },
+  agents: { title: "智能体", description: "可在对话中工作的程序。" },
+  general: { title: "通用", description: "如何保护、继续和命名工作。" },
   assistants: { title: "助手", description: "命名的对话预设，显示在首页。保存在 config.json 中。" },
   skills: { title: "技能", description: "智能体处理某类工作时遵循的说明，以及你信任的文件夹。" },
   memory: { title: "记忆", description: "每个智能体在对话开始时都会读到的简短笔记。智能体修改前会先问你。" },

@@ -76,6 +76,5 @@ export const usage = {
     maxSteps: "每次运行的步数",
     maxIdenticalFailures: "相同调用的失败次数",
     maxRepeats: "结果相同的重复次数",
-    saved: "已保存",
   },
 };

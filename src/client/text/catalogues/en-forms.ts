@@ -1,0 +1,1 @@
+export const files = import.meta.glob<object>("../en/forms/*.ts", { eager: true });

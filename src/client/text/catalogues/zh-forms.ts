@@ -1,0 +1,1 @@
+export const files = import.meta.glob<object>("../zh/forms/*.ts", { eager: true });

@@ -1,0 +1,29 @@
+export const uses = {
+  lead: "These use it, and will have to do without:",
+  by: {
+    default: "The default model, {{model}}",
+    fallback: "The fallback {{model}}",
+    titles: "The model that names conversations",
+    assistant: "The assistant “{{name}}”",
+    schedule: "The schedule “{{name}}”",
+    channel: "The channel “{{name}}”",
+  },
+  turnOffTitle: "Switch {{name}} off?",
+  turnOff: "Switch off",
+  dropTitle: "Stop offering a model that is in use?",
+  drop: "Save anyway",
+  broken: {
+    model: "It cannot run: the model {{name}} is not available.",
+    agent: "It cannot run: the agent {{name}} is not available.",
+    assistant: "It cannot run: its assistant {{name}} is deleted or switched off.",
+    skills: "These skills are missing or switched off: {{names}}",
+  },
+  missing: "{{name}} (not available)",
+  noSkills: "There are no skills yet.",
+};
+
+declare module "../../translate.ts" {
+  interface Subjects {
+    uses: typeof uses;
+  }
+}

@@ -1,0 +1,23 @@
+export const agentSettings = {
+  ready: "就绪",
+  off: "已关闭",
+  unusable: "不可用",
+  turnOn: "使用 {{name}}",
+  builtin: "Belay 自带，无需设置。",
+  aionrs: "Belay 会在 PATH 中查找它。",
+  add: "添加智能体",
+  addText:
+    "任何支持 Agent Client Protocol 的程序。Claude Code、Codex、Gemini CLI、opencode、Qwen Code 和 Goose 安装后会自动列出。",
+  addButton: "添加",
+  name: "名称",
+  command: "程序",
+  commandHint: "PATH 中的名称，或完整路径。",
+  usual: "默认",
+  args: "参数",
+  hosts: "无需询问即可访问的其他主机",
+  state: "它可写入的其他位置（用于保存状态和登录信息）",
+  stateHint: "每行一个，文件夹以 / 结尾。",
+  ownModels: "始终使用它自己的登录，不使用 Belay 的服务商",
+  remove: "移除其设置",
+  removeText: "将删除它在 config.json 中的配置。程序本身不会卸载。",
+};

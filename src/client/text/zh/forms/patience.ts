@@ -1,0 +1,15 @@
+export const patience = {
+  title: "重试与时限",
+  hint: "留空则使用默认值（以灰色显示）。",
+  maxRetries: "失败后的重试次数",
+  totalSeconds: "多久后停止重试（秒）",
+  firstDelayMs: "首次等待（毫秒）",
+  longestDelayMs: "最长等待（毫秒）",
+  longestRetryAfterSeconds: "服务商可要求的最长等待（秒）",
+  coolDownSeconds: "额度用尽的账号暂停多久（秒）",
+  longestReplySeconds: "单次回复的最长时间（秒）",
+  idleTimeoutSeconds: "模型最长无响应时间（秒）",
+  afterOutput: "回复中断时重新请求",
+  alsoRetry: "超时、限流以及服务器或网络故障总会重试。另外还重试：",
+  maxTokens: "最长回复（token）",
+};
