@@ -5,23 +5,26 @@ import { ErrorBoundary } from "./controls/error-boundary.tsx";
 import { adoptToken, readToken } from "./state/connection/identity.ts";
 import { usePreferences } from "./state/stored.ts";
 import { startSync } from "./state/sync.ts";
-import { language } from "./text/translate.ts";
+import { language, loadCatalogue } from "./text/translate.ts";
 import "./app/styles/index.css";
 
 function applyTheme(): void {
   document.documentElement.dataset.theme = usePreferences.getState().theme;
 }
 
+function start(): void {
+  startNotifications();
+  adoptToken();
+  if (readToken()) startSync();
+
+  createRoot(document.getElementById("root") as HTMLElement).render(
+    <ErrorBoundary>
+      <App />
+    </ErrorBoundary>,
+  );
+}
+
 document.documentElement.lang = language;
 applyTheme();
 usePreferences.subscribe(applyTheme);
-
-startNotifications();
-adoptToken();
-if (readToken()) startSync();
-
-createRoot(document.getElementById("root") as HTMLElement).render(
-  <ErrorBoundary>
-    <App />
-  </ErrorBoundary>,
-);
+void loadCatalogue().then(start);

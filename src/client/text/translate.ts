@@ -21,16 +21,20 @@ const CATALOGUES = {
 /** Fixed for as long as the page is loaded. */
 export const language: Language = chosenLanguage() ?? matchLanguage(navigator.languages);
 
-const { files } = await CATALOGUES[language]();
+/** Not awaited at the top of this module: a catalogue that imports from the first page's file would wait for ever. */
+export async function loadCatalogue(): Promise<void> {
+  const { files } = await CATALOGUES[language]();
 
-void i18next.init({
-  lng: language,
-  resources: { [language]: { translation: Object.assign({}, ...Object.values(files)) } },
-  initAsync: false,
-  // React escapes what it shows.
-  interpolation: { escapeValue: false },
-});
+  await i18next.init({
+    lng: language,
+    resources: { [language]: { translation: Object.assign({}, ...Object.values(files)) } },
+    initAsync: false,
+    // React escapes what it shows.
+    interpolation: { escapeValue: false },
+  });
+}
 
 export function t(key: TextKey, values?: Record<string, string | number>): string {
+  if (!i18next.isInitialized) throw new Error(`The text ${key} was asked for before its catalogue was loaded.`);
   return i18next.t(key, values ?? {});
 }
