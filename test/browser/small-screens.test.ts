@@ -97,6 +97,5 @@ test("the archive shows what waits, and a stray click leaves a form that has bee
   await page.mouse.click(5, 5);
   await page.getByLabel("Name").fill("Editor");
   await page.reload();
-  await button(page, "New assistant").click();
   expect(await page.getByLabel("Instructions").inputValue()).toBe("Keep my voice");
 });
