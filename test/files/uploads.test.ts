@@ -123,7 +123,7 @@ test("a message with over 1,000 files is refused, and sending still works", asyn
   const { path } = await upload(id, "a.txt");
   const start = (count) => app.start("Go", { id, message: { text: "Go", files: Array(count).fill(path) } });
 
-  await expect(start(1001)).rejects.toThrow(/files.*1000/);
+  await expect(start(1001)).rejects.toThrow(/Files.*1000/);
   await start(1000);
 
   expect((await app.waitForEnd(id)).conversation.status).toBe("finished");

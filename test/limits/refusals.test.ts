@@ -9,6 +9,7 @@ import { parsePage } from "../../src/host/addons/skills/checks.ts";
 import { parseDocument } from "../../src/host/base/config/json-file.ts";
 import { readSession } from "../../src/host/conversations/library/pi/session.ts";
 import { cutOutput, MAX_BYTES, MAX_KEPT_BYTES, MAX_KEPT_FILES } from "../../src/host/tools/output.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { call, hang, read, reply, say } from "../../src/testkit/model-server/script.ts";
 import { addConversation, makeHome, withStore } from "../store/home.ts";
@@ -22,7 +23,7 @@ test("files that are too long or too deep are refused with the place and the lim
   expect(() => config(`\n${nested(100_000)}`)).toThrow("line 2, column 101: this is nested more than 100 levels deep");
   expect(() => config(`"${"x".repeat(2_000_000)}"`)).toThrow("past 2,000,000 characters");
 
-  const skill = (value) => parsePage(`---\nname: ${value}\n---\n`).mistake.message;
+  const skill = (value) => english(parsePage(`---\nname: ${value}\n---\n`).mistake.message);
   expect(skill("x".repeat(20_000))).toContain("longer than 20,000 characters");
   expect(skill(nested(9000))).toContain("nested too deeply");
 

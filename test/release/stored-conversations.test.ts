@@ -227,7 +227,7 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
     ["Acp", ["assistant: write", "tool: allow_once"]],
   ])("the other agent of %s takes up its session, and its change is rewound", async ([name, past]) => {
     const { messages } = await turn(app, ids[name], "Thanks");
-    expectSent("user: Sign it", ...past, "user: Thanks");
+    expectSent(/^user: (\[Note from Belay\].*\n\n)?Sign it$/s, ...past, "user: Thanks");
     expect(messages.map(({ content }) => content.content)).toEqual(["Thanks", "Welcome back."]);
 
     await rewind(ids[name], { turn: 1, what: "files" });

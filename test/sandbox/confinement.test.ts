@@ -5,6 +5,7 @@ import { promisify } from "node:util";
 import { buildSync } from "esbuild";
 import { describe, expect, test } from "vitest";
 import { bubblewrapRemedy } from "../../src/host/sandbox/open.ts";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { findBwrap, KEY, makePlace, serve } from "./place.ts";
 
 const run = promisify(execFile);
@@ -244,7 +245,7 @@ describe("a bubblewrap that does not work", () => {
   });
 
   test("gets a remedy for AppArmor where that is the cause", () => {
-    const remedy = (bwrap: string) => bubblewrapRemedy(bwrap, "setting up uid map: Permission denied", true);
+    const remedy = (bwrap: string) => english(bubblewrapRemedy(bwrap, "setting up uid map: Permission denied", true));
     expect(remedy("/opt/bin/bwrap")).toMatch(/only \/usr\/bin\/bwrap.*apt-get install bubblewrap/);
     expect(remedy("/usr/bin/bwrap")).toMatch(/^AppArmor needs a profile.*bwrap-userns-restrict/);
   });
