@@ -86,7 +86,7 @@ function AgentCard({ id, info, config, refresh }: CardProps): ReactNode {
   return (
     <li aria-label={name}>
       <div className="flex items-center gap-3 pr-4">
-        <CardToggle name={name} facts={[id, config?.command]} open={open} onChange={setOpen}>
+        <CardToggle name={name} facts={[config?.command ?? (id !== name && id)]} open={open} onChange={setOpen}>
           <span
             className={`shrink-0 rounded-full px-2 py-0.5 text-xs ${state === "ready" ? "bg-accent-soft text-accent" : "bg-hover text-muted"}`}
           >

@@ -104,7 +104,7 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
       )}
       {type === "webhook" && <TextField label={t("channels.address")} inputMode="url" required {...bind("url")} />}
       {isChat(type) && (
-        <div className="flex gap-3 max-sm:flex-col">
+        <div className="grid gap-3 sm:grid-cols-2 sm:*:first:col-span-2">
           <TextField
             label={t("channels.folder")}
             hint={t("channels.folderHint")}
