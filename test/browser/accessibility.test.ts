@@ -75,9 +75,9 @@ test("no main screen or dialog has a serious accessibility fault, light or dark"
   await link("Usage").click();
   await check("usage", page.getByText("By model"));
   await link("Settings").click();
-  for (const section of ["Providers", "Assistants", "Permissions", "Channels", "Appearance"]) {
+  for (const section of ["Providers", "Agents", "Assistants", "Permissions", "Channels", "General", "Appearance"]) {
     await link(section).click();
-    await check(section, page.getByRole("heading", { name: section }));
+    await check(section, page.getByRole("heading", { name: section, exact: true }));
   }
 
   expect(faults).toEqual([]);

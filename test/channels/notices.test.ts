@@ -120,8 +120,8 @@ test("the commands work with no server, keep a token private, and name the cause
     [["test", "bot"], "Nobody is paired"],
     [["test", "constructor"], "no channel"],
     [["add", "phone", "ntfy", "--url", hook.url], "already"],
-    [["add", "other", "webhook"], "Url is missing"],
-    [["add", "other", "ntfy"], "url"],
+    [["add", "other", "webhook"], "Address is missing"],
+    [["add", "other", "ntfy"], "Address is missing"],
     [["add", "a b", "ntfy", "--url", hook.url], "name: expected up to 40 letters"],
     [["add", "other", "ntfy", "--url", `${hook.url}/a b`], "a topic's address"],
   ];

@@ -50,6 +50,8 @@ test("routes and keys are set up in a terminal, and no planted key shows anywher
   ];
   expect(shown.map((part) => JSON.stringify(part).includes("PLANTED"))).not.toContain(true);
 
+  // The server keeps a terminal's variables until a moment after its turn.
+  await expect.poll(() => readdirSync(join(app.home, "turns"))).toEqual([]);
   const files = readdirSync(app.home, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
   const holding = files.filter(({ parentPath, name }) => readFileSync(join(parentPath, name)).includes("PLANTED"));
   expect(holding.map(({ name }) => name)).toEqual(["credentials.json"]);

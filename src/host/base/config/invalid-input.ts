@@ -54,7 +54,7 @@ function describe(issue: Issue): string {
 
   const key = issue.path.findLast((step) => typeof step === "string") ?? "request";
   const words = key.slice(0, MAX_NAME_CHARS).replace(/(?<=[a-z])[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
-  const name = words.charAt(0).toUpperCase() + words.slice(1);
+  const name = /url$/i.test(key) ? "Address" : words.charAt(0).toUpperCase() + words.slice(1);
   return `${name}${issue.input === undefined ? " is missing" : ""}: ${expectationOf(issue)}.`;
 }
 
