@@ -139,11 +139,11 @@ const PRODUCT = [
   tested("reftable", "A rewind brings back the refs of a repository that keeps them in a reftable", {
     "checkpoints/reftable": "all",
   }),
-  tested("subagents", "A team is shown in the page, and outlasts kills with no call or merge made twice", {
+  tested("subagents", "A team is shown in the app, and outlasts kills with no call or merge made twice", {
     "subagents/page": "all",
     "subagents/recovery": "all",
   }),
-  tested("terminal", "A chat keeps the scrollback, offers its lists and moves to the page, on a real terminal", {
+  tested("terminal", "A chat keeps the scrollback, offers its lists and moves to the app, on a real terminal", {
     "cli/screen": "all",
   }),
   tested("long-task", "A task of 300 rounds stays within a small window, and keeps its first instruction", {
@@ -153,7 +153,7 @@ const PRODUCT = [
     tested("accessibility", "No main screen has a serious accessibility fault", { "browser/accessibility": "all" }),
   ),
   waivable(
-    tested("agents-page", "Another agent is picked, driven and stopped in the page", { "browser/agents": "all" }),
+    tested("agents-page", "Another agent is picked, driven and stopped in the app", { "browser/agents": "all" }),
   ),
   waivable(
     tested("rendering", "Formulas, diagrams and previews are drawn, and fetch nothing remote", {
@@ -166,15 +166,13 @@ const PRODUCT = [
       "browser/small-screens": "all",
     }),
   ),
-  waivable(
-    tested("chinese", "In Chinese, the page shows no English sentence of Belay's", { "browser/chinese": "all" }),
-  ),
+  waivable(tested("chinese", "In Chinese, the app shows no English sentence of Belay's", { "browser/chinese": "all" })),
   waivable(
     tested("settings", "Each form words a mistake by its field, in both languages, and loses nothing", {
       "browser/settings": "all",
     }),
   ),
-  waivable(tested("review", "Drafts are reviewed, compared and applied in the page", { "browser/review": "all" })),
+  waivable(tested("review", "Drafts are reviewed, compared and applied in the app", { "browser/review": "all" })),
   waivable(tested("desktop", "The native window and Chromium's work on a real desktop", { "desktop/windows": "all" })),
   tested("agent-browser", "The agent's browser shows no denied file, reaches no host unasked, and ends on Stop", {
     "tools/browser-boundary": "all",

@@ -91,7 +91,7 @@ export const Config = z.strictObject({
     "The model of a new conversation, as `ROUTE/MODEL`, split at the first slash. Default: The first usable route's first model",
   ),
   defaultMode: Mode.optional().describe(
-    "The mode that the page and the terminal start in. Default: `auto`, where the sandbox and checkpoints work",
+    "The mode that the app and the terminal start in. Default: `auto`, where the sandbox and checkpoints work",
   ),
   fallbackModels: z
     .array(ModelRef)

@@ -226,7 +226,7 @@ export const ShellCommand = z.strictObject({
 export type ShellCommand = z.infer<typeof ShellCommand>;
 
 export const PlanApproval = z.strictObject({
-  mode: Mode.exclude(["plan"]).optional().describe("The mode to go on in. By default, the one that the page starts in"),
+  mode: Mode.exclude(["plan"]).optional().describe("The mode to go on in. By default, the one that the app starts in"),
   text: Text.optional().describe("The message that tells the agent to go ahead"),
   plan: Text.optional().describe("The plan as you have edited it. It follows that message, in place of the agent's"),
   draft: z.boolean().optional().describe("From now on the conversation works on a private copy of its folder"),

@@ -45,7 +45,7 @@ export const Status = z.object({
   agents: z.array(AgentInfo),
   routes: z.array(RouteInfo),
   defaultModel: z.string().nullable().describe("ROUTE/MODEL. Null when no route is usable"),
-  defaultMode: Mode.describe("What the page and the terminal start in"),
+  defaultMode: Mode.describe("What the app and the terminal start in"),
   recentFolders: z.array(z.string()).describe("The folder that the server was started in, then those used lately"),
   configFailure: Failure.optional().describe("A mistake in config.json. Nothing runs until it is mended"),
 });

@@ -414,7 +414,7 @@ test("attach follows a turn that the page steers, and Enter leaves a message tha
   const change = (body) => app.api.changeQueued({ params: { conversationId, queuedId }, body });
   await change({ editing: true });
   second.release();
-  await chat.see(/then\.\n.*tokens\n+ {2}Being edited in the page: Half a thought\n {2}↑ takes it back/s);
+  await chat.see(/then\.\n.*tokens\n+ {2}Being edited in the app: Half a thought\n {2}↑ takes it back/s);
 
   // Ctrl-Enter, since a plain Enter that arrives together with the next keys would start a line.
   chat.type("\x1b[13;5u");

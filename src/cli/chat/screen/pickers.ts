@@ -63,7 +63,7 @@ export const SCREEN_COMMANDS: Map<string, ChatCommand<Session>> = new Map([
         stage.say(drawReceipt(receipt, "whole"), "reset");
       },
     },
-    page: { summary: "go on in the page, also in mid-turn", run: (session) => session.leave("page") },
+    page: { summary: "go on in the app, also in mid-turn", run: (session) => session.leave("page") },
   }),
 ]);
 

@@ -231,7 +231,7 @@ export function drawWhole({ messages, runs, hasEarlier }: Snapshot, width: numbe
   return hasEarlier ? [EARLIER, ...lines] : lines;
 }
 
-export const EARLIER = paint("dim", "Earlier messages are in the page, and in belay conversations show.");
+export const EARLIER = paint("dim", "Earlier messages are in the app, and in belay conversations show.");
 
 function cut(lines: string[], { expanded }: Manner): string[] {
   if (expanded || lines.length <= BRIEF_LINES + 1) return lines;

@@ -42,7 +42,7 @@ export function drawStatus(snapshot: Snapshot, around: Surroundings, width: numb
   lines.push(...listed(tasks).map((task) => paint("dim", `  ↳ ${exactLine(task)}`)));
 
   const queued = state.queue.map(({ text, steer, editingSince }) => {
-    const label = editingSince !== undefined ? "Being edited in the page" : steer ? "Steering" : "Queued";
+    const label = editingSince !== undefined ? "Being edited in the app" : steer ? "Steering" : "Queued";
     return `${label}: ${shorten(text, width)}`;
   });
   lines.push(...listed(queued).map((line) => `  ${proseLine(line)}`));

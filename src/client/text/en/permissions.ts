@@ -13,7 +13,7 @@ export const permissions = {
   },
   mode: {
     title: "Starting mode",
-    text: "For new conversations in the page and the terminal. A script or an API call starts in Default.",
+    text: "For new conversations in the app and the terminal. A script or an API call starts in Default.",
     usual: "Auto, where the sandbox and checkpoints work",
   },
   rules: {
