@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
+import { readStamps } from "../../src/host/away/schedules/watching.ts";
 import { FiringRows } from "../../src/host/store/schedules.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, call, fail, gate, reply, say } from "../../src/testkit/model-server/script.ts";
@@ -119,6 +120,22 @@ test("changed files fire once, also after downtime, and the run's own changes do
     { added: ["in/a.txt", "in/b.txt"], changed: [], removed: [] },
     { added: [], changed: ["in/old.txt"], removed: [] },
   ]);
+});
+
+test("a person's edit during the run's script fires, and what that script writes does not loop", async () => {
+  const work = "touch started; until [ -e go ]; do sleep 0.05; done; echo more >> in/log.txt";
+  const script = [bash("echo own >> in/a.txt"), bash("sh work.sh"), say("One"), bash("sh work.sh"), say("Two")];
+  await using app = await startApp({ script, files: { "work.sh": work, "in/a.txt": "a", "in/log.txt": "" } });
+  await app.serve();
+  const { id } = await add(app, { trigger: { watch: "in/*.txt" }, mode: "auto" });
+  await app.api.runSchedule({ params: { scheduleId: id } });
+  await waitFor("the script", () => app.exists("started"));
+  app.write({ "in/a.txt": "mine", go: "" });
+
+  const { history } = await waitForStates(app, id, ["finished", "finished"]);
+  expect(JSON.parse(history[0].data).changed).toEqual(["in/a.txt", "in/log.txt"]);
+  const [{ seen }] = app.sql("SELECT seen FROM schedules");
+  expect(JSON.parse(seen)).toEqual(await readStamps(app.workspace, "in/*.txt"));
 });
 
 test("an edit can take a schedule's folder away, and a name that was made from the task follows it", async () => {

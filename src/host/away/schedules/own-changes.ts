@@ -1,10 +1,17 @@
 import { basename } from "node:path";
-import type { Receipt } from "../../../protocol/receipt.ts";
+import type { Effect } from "../../../protocol/effects.ts";
 import type { StoredFiring } from "../../store/schedules.ts";
 import type { FiringParts } from "./firings.ts";
-import { readStamps } from "./watching.ts";
+import { changedAtOf, readStamps } from "./watching.ts";
 
-/** Gives the write that marks a run's own changes as seen, so that they do not set its schedule off again. */
+/** What a run left behind sets its schedule off within this time, even where no file system tells of changes. */
+const ECHO_MS = 5 * 60_000;
+
+/**
+ * Gives the write that marks a run's own changes as seen, so that they do not set its schedule off again. What a person
+ * saves while a command runs is in the run's receipt too. So a change counts as the run's only if a call named the file,
+ * unless the run itself was set off by an unnamed one, which would loop.
+ */
 export async function prepareToMarkSeen(parts: FiringParts, firing: StoredFiring): Promise<(() => void) | undefined> {
   const { store, conversations } = parts;
   const { scheduleId, conversationId } = firing;
@@ -15,30 +22,39 @@ export async function prepareToMarkSeen(parts: FiringParts, firing: StoredFiring
   const stamps = await readStamps(workspace, trigger.glob).catch(() => undefined);
   if (!receipt || !stamps) return undefined;
 
-  const named = store.ledger.list({ conversationId }).map(({ target }) => target);
-  const own = findOwnChanges(receipt, named, await wasEcho(parts, firing));
+  const calls = store.ledger.list({ conversationId });
+  const takesAll = await wasEcho(parts, firing);
+  const listed = new Set(receipt.files.map(({ path }) => path));
+
+  function isOwn(path: string): boolean {
+    if (takesAll) return listed.has(path) || listed.size < (receipt?.totalFiles ?? 0);
+    const stamp = stamps?.[path];
+    // A file that is gone has been dealt with, as by `mv scans/* done`.
+    return listed.has(path) && (!stamp || wasNamed(path, calls, changedAtOf(stamp)));
+  }
+
   return () => {
-    const others = Object.entries(store.schedules.seen(scheduleId) ?? {}).filter(([path]) => !own.includes(path));
-    const updated = Object.entries(stamps).filter(([path]) => own.includes(path));
+    const others = Object.entries(store.schedules.seen(scheduleId) ?? {}).filter(([path]) => !isOwn(path));
+    const updated = Object.entries(stamps).filter(([path]) => isOwn(path));
     store.schedules.setSeen(scheduleId, Object.fromEntries([...others, ...updated]));
   };
 }
 
-/**
- * The changes that a run made itself. A file that arrives while a command runs is in the run's receipt too. So a new
- * file counts as the run's only if a call named it, unless the run itself was set off by such a file, which would loop.
- */
-function findOwnChanges({ files }: Receipt, named: string[], takesAll: boolean): string[] {
-  const isNamed = (path: string): boolean => named.some((text) => text.includes(basename(path)));
-  return files.filter(({ kind, path }) => takesAll || kind !== "added" || isNamed(path)).map(({ path }) => path);
+/** A call that had ended by then did not make the change. */
+function wasNamed(path: string, calls: Effect[], changedAt: number): boolean {
+  return calls.some(
+    ({ target, settledAt }) => target.includes(basename(path)) && Math.floor(changedAt) <= (settledAt ?? Infinity),
+  );
 }
 
-/** Whether this firing was set off by a file that appeared during the commands of the one before. */
+/** Whether this firing was set off by a file that changed during the commands of the one before. */
 async function wasEcho({ store, conversations }: FiringParts, firing: StoredFiring): Promise<boolean> {
-  const before = store.firings.history(firing.scheduleId).find(({ id }) => id < firing.id);
-  if (firing.cause !== "files" || !before?.conversationId) return false;
+  const before = store.firings.history(firing.scheduleId).find(({ id }) => id < firing.id)?.conversationId;
+  if (firing.cause !== "files" || !before) return false;
+  if (firing.dueAt - (store.conversations.get(before)?.updatedAt ?? 0) > ECHO_MS) return false;
 
-  const earlier = await conversations.receipt(before.conversationId).catch(() => undefined);
-  const added = earlier?.files.filter(({ kind }) => kind === "added") ?? [];
-  return added.some(({ path }) => firing.data?.includes(JSON.stringify(path)));
+  const earlier = await conversations.receipt(before).catch(() => undefined);
+  if (!earlier) return false;
+  const { files, totalFiles } = earlier;
+  return files.length < totalFiles || files.some(({ path }) => firing.data?.includes(JSON.stringify(path)));
 }

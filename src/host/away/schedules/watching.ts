@@ -37,6 +37,10 @@ export async function readStamps(folder: string, pattern: string): Promise<Stamp
   return Object.fromEntries(stamps);
 }
 
+export function changedAtOf(stamp: string): number {
+  return Number(stamp.split(" ")[1]);
+}
+
 export function compareStamps(before: Stamps, after: Stamps): FileChanges {
   const paths = Object.keys(after).sort();
   return {
