@@ -8,7 +8,7 @@ const sheet = (rows, more = "") =>
   `<worksheet><sheetData>${rows.map((cells, index) => `<row r="${index + 1}">${cells}</row>`).join("")}</sheetData>${more}</worksheet>`;
 
 /** As Excel writes it: with a shared formula, a name, a table, a chart and an order of calculation. */
-const workbook = (summary) =>
+const workbook = (summary, more = {}) =>
   packageOf({
     "[Content_Types].xml": '<Types><Override PartName="/xl/calc.xml"/></Types>',
     "_rels/.rels": links(["officeDocument", "xl/book.xml"]),
@@ -31,13 +31,14 @@ const workbook = (summary) =>
     "xl/t.xml": '<table displayName="Items" ref="A1:A3"><tableColumn name="Price"/></table>',
     "xl/b.xml": sheet(summary),
     "xl/calc.xml": "<calcChain/>",
+    ...more,
     "xl/styles.xml":
       '<styleSheet><cellXfs count="2"><xf numFmtId="0"/><xf numFmtId="4" fontId="1"/></cellXfs></styleSheet>',
     "xl/charts/chart1.xml": `<c:chart><c:numRef><c:f>'My data'!$B$2:$B$3</c:f><c:numCache><c:ptCount val="2"/><c:pt idx="0"><c:v>2</c:v></c:pt><c:pt idx="1"><c:v>10</c:v></c:pt></c:numCache></c:numRef></c:chart>`,
   });
 
-async function set(cells, summary = []) {
-  const before = await workbook(summary);
+async function set(cells, summary = [], more = {}) {
+  const before = await workbook(summary, more);
   const { office, bytes } = desk({ "a.xlsx": before });
   const said = office("set", "a.xlsx", JSON.stringify(cells));
   const parts = Object.entries(await partsOf(bytes("a.xlsx"))).map(([path, content]) => [path, String(content)]);
@@ -101,4 +102,37 @@ test.each([
 
   expect(() => office("set", "a.xlsx", JSON.stringify(cells))).toThrow(message);
   expect(bytes("a.xlsx")).toEqual(before);
+});
+
+const PIVOT = "xl/pivotCache/pivotCacheDefinition1.xml";
+const pivot = (ref, attributes = "") =>
+  `<pivotCacheDefinition${attributes}><cacheSource><worksheetSource ref="${ref}" sheet="My data"/></cacheSource></pivotCacheDefinition>`;
+
+test("rows under a list join its table, sums, chart and pivot table, and a total under them does not", async () => {
+  const summary = (last, [prices, large]) => [
+    formula("A1", "SUM(Items[Price])", prices),
+    formula("A2", `SUMIF('My data'!$A$2:$A$${last},"&gt;2",'My data'!B2:B${last})`, large),
+  ];
+  const cells = { A4: 7, B4: 14, A5: 3, B5: 6, B6: { formula: "SUM(B2:B5)" } };
+  const named = Object.fromEntries(Object.entries(cells).map(([address, content]) => [`My data!${address}`, content]));
+  const { said, parts } = await set(named, summary(3, [6, 10]), { [PIVOT]: pivot("A1:B3") });
+
+  expect(parts["xl/b.xml"]).toBe(sheet(summary(5, [16, 30])));
+  expect(parts["xl/t.xml"]).toBe('<table displayName="Items" ref="A1:A5"><tableColumn name="Price"/></table>');
+  expect(parts["xl/charts/chart1.xml"]).toMatch(/\$B\$2:\$B\$5<.*ptCount val="4".*idx="3"><c:v>6</);
+  expect(parts[PIVOT]).toBe(pivot("A1:B5", ' refreshOnLoad="1"'));
+  expect(said).toMatch(/Extended.*Items \(A1:A5\).*Sum!A2.*Pivot tables show their old figures/s);
+});
+
+test("a running total and a range over a part of the list are named, and stay as they are", async () => {
+  const rows = [1, 2, 3, 4].map((row) => number(`A${row}`, row));
+  rows[0] += formula("D1", "SUM(A3:A4)", 7) + formula("E1", "SUM(A1:A2)", 3) + formula("F1", "SUM(A1:A4)", 10);
+  rows[3] += formula("B4", "SUM(A$1:A4)", 10);
+  const { said, parts } = await set({ "Sum!A5": 5 }, rows);
+
+  const formulas = [...parts["xl/b.xml"].matchAll(/<f>(.*?)<.*?<v>(\d+)/g)].map(
+    ([, text, value]) => `${text} ${value}`,
+  );
+  expect(formulas).toEqual(["SUM(A3:A4) 7", "SUM(A1:A2) 3", "SUM(A1:A5) 15", "SUM(A$1:A4) 10"]);
+  expect(said).toContain("leave them out: Sum!D1 (=SUM(A3:A4)), Sum!B4 (=SUM(A$1:A4)).");
 });

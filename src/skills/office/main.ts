@@ -139,11 +139,8 @@ async function changing(path: string, change: (file: OfficePackage) => Promise<s
 }
 
 async function changeCells(path: string, cells: [string, Content][]): Promise<string[]> {
-  const [{ setCells }, { readWorkbook }] = await Promise.all([
-    import("./change/cells.ts"),
-    import("./change/workbook.ts"),
-  ]);
-  return changing(path, async (file) => setCells(await readWorkbook(file), cells, cells.length === 0));
+  const { editCells } = await import("./change/cells.ts");
+  return changing(path, (file) => editCells(file, cells));
 }
 
 async function openData(path: string): Promise<Workbook> {

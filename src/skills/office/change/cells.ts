@@ -2,7 +2,8 @@ import { looksLikeFigure } from "../figures.ts";
 import { counted, Mistake, someOf } from "../files.ts";
 import { Calculator, filledBy, formulaCells, isOneCell } from "./calculate.ts";
 import { addressOf, areaOf, holds, positionOf, quoteSheet, storedFormula, tokenize } from "./formulas.ts";
-import type { Part } from "./package.ts";
+import { takeInNewRows } from "./new-rows.ts";
+import type { OfficePackage, Part } from "./package.ts";
 import { storeCells } from "./store-cells.ts";
 import {
   type Cell,
@@ -11,6 +12,7 @@ import {
   hasNoFormat,
   labelOf,
   readStyles,
+  readWorkbook,
   requireSheet,
   showsDate,
   showValue,
@@ -54,6 +56,15 @@ export function warnOfText(cells: [string, Content][]): string[] {
     ...warn(formulas, 'though it starts with "="', 'A formula is written {"formula": "SUM(A1:A9)"}.'),
     ...warn(figures, "which SUM passes over", "A number is written 1200.5, with no quotes, unit or separator."),
   ];
+}
+
+/** As `setCells`, in a file that a person has: what covers a list also takes in the rows that are added to it. */
+export async function editCells(file: OfficePackage, wanted: [string, Content][]): Promise<string[]> {
+  const book = await readWorkbook(file);
+  if (wanted.length === 0) return setCells(book, [], true);
+
+  const notes = await takeInNewRows(book, new Map(wanted.map(([label, content]) => [findCell(book, label), content])));
+  return [...notes, ...(await setCells(await readWorkbook(file), wanted))];
 }
 
 /**

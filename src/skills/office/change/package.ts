@@ -23,6 +23,8 @@ export interface Link {
 export class OfficePackage {
   readonly name: string;
   readonly #zip: JSZip;
+  /** As they were read, until they change. */
+  readonly #parts = new Map<string, Part>();
   #room = MAX_XML_BYTES;
 
   static async open(name: string, bytes: Buffer): Promise<OfficePackage> {
@@ -46,6 +48,9 @@ export class OfficePackage {
     const entry = path && this.#zip.file(path);
     if (!entry) throw damaged(this.name);
 
+    const known = this.#parts.get(path);
+    if (known) return known;
+
     const chunks: Buffer[] = [];
     await new Promise((resolve, reject) => {
       const stream = entry.nodeStream().on("end", resolve);
@@ -62,6 +67,7 @@ export class OfficePackage {
     const xml = Buffer.concat(chunks).toString();
     const root = parseXml(xml);
     if (!root) throw damaged(this.name);
+    this.#parts.set(path, { path, xml, root });
     return { path, xml, root };
   }
 
@@ -81,7 +87,9 @@ export class OfficePackage {
   }
 
   change({ path, xml }: Part, splices: Splice[]): void {
-    if (splices.length > 0) this.#zip.file(path, applySplices(xml, splices), { createFolders: false });
+    if (splices.length === 0) return;
+    this.#zip.file(path, applySplices(xml, splices), { createFolders: false });
+    if (this.#parts.delete(path)) this.#room += Buffer.byteLength(xml);
   }
 
   remove(path: string): void {

@@ -185,8 +185,8 @@ async function refreshCharts(book: Workbook, changed: Cell[]): Promise<void> {
       if (!area || !sheet || !cache || !changed.some((cell) => cell.sheet === sheet && holds(area, cell))) return [];
 
       const { prefix } = cache;
-      const points = [...sheet.cells.values()]
-        .filter((cell) => holds(area, cell) && cell.value !== undefined)
+      const filled = [...sheet.cells.values()].filter((cell) => holds(area, cell) && cell.value !== undefined);
+      const points = filled
         .filter(({ value }) => source.name === "strRef" || typeof value === "number")
         .map(({ row, column, value }) => ({ index: row - area.first.row + column - area.first.column, value }))
         .sort((one, other) => one.index - other.index)
@@ -197,7 +197,14 @@ async function refreshCharts(book: Workbook, changed: Cell[]): Promise<void> {
             tag({ prefix, name: "v" }, {}, escapeXml(showValue(value))),
           ),
         );
-      const head = ["formatCode", "ptCount"].map((name) => sourceOf(part.xml, child(cache, name)));
+      const count = filled.reduce(
+        (most, { row, column }) => Math.max(most, row - area.first.row + column - area.first.column + 1),
+        Number(child(cache, "ptCount")?.attributes.val ?? 0),
+      );
+      const head = [
+        sourceOf(part.xml, child(cache, "formatCode")),
+        tag({ prefix, name: "ptCount" }, { val: String(count) }),
+      ];
       const isLine = area.first.row === area.last.row || area.first.column === area.last.column;
       return isLine ? replacing(cache, tag(cache, cache.attributes, [...head, ...points].join(""))) : [];
     });

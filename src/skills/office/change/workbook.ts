@@ -31,6 +31,7 @@ export interface Cell extends Position {
 
 export interface Table {
   name: string;
+  part: Part;
   sheet: Sheet;
   area: Area;
   columns: string[];
@@ -78,7 +79,7 @@ export async function readWorkbook(file: OfficePackage): Promise<Workbook> {
     const sheet = readSheet(attributes.name ?? "", await file.read(link.path), strings);
     sheets.push(sheet);
     for (const { type, path } of await file.links(link.path)) {
-      if (type === "table") tables.push(...readTable((await file.read(path)).root, sheet));
+      if (type === "table") tables.push(...readTable(await file.read(path), sheet));
     }
   }
 
@@ -210,10 +211,11 @@ export function dateOf(day: number, { from1904 }: Workbook): string {
   return new Date((day - dayNumber("1970-01-01", from1904)) * 86_400_000).toJSON()?.slice(0, 10) ?? String(day);
 }
 
-function readTable(root: Element, sheet: Sheet): Table[] {
+function readTable(part: Part, sheet: Sheet): Table[] {
+  const { root } = part;
   const { displayName = "", ref, headerRowCount = 1, totalsRowCount = 0 } = root.attributes;
   const area = areaOf(ref);
   const columns = descendants(root, "tableColumn").map(({ attributes }) => unescapeText(attributes.name ?? ""));
   const counts = { headerRows: Number(headerRowCount), totalRows: Number(totalsRowCount) };
-  return area ? [{ name: displayName, sheet, area, columns, ...counts }] : [];
+  return area ? [{ name: displayName, part, sheet, area, columns, ...counts }] : [];
 }

@@ -82,6 +82,14 @@ export function replacing({ start, end }: Element, text: string): Splice {
   return { start, end, text };
 }
 
+/** Changes some attributes, and leaves what the element holds. */
+export function retagging(xml: string, element: Element, attributes: Element["attributes"]): Splice {
+  const [opening = ""] = /^(?:"[^"]*"|'[^']*'|[^>])*>/.exec(xml.slice(element.start, element.end)) ?? [];
+  const empty = tag(element, { ...element.attributes, ...attributes });
+  const text = opening.endsWith("/>") ? empty : `${empty.slice(0, -2)}>`;
+  return { start: element.start, end: element.start + opening.length, text };
+}
+
 export function inserting(position: number, text: string): Splice {
   return { start: position, end: position, text };
 }
