@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
+import type { Host } from "../host/host.ts";
 import type { Claim, ServerRecord } from "../host/server/claim.ts";
 import type { ServerOptions } from "../host/server/server.ts";
 import { type Build, withHost } from "./command.ts";
@@ -12,7 +13,7 @@ export async function withServer(
   claim: Claim,
   build: Build,
   { address = "127.0.0.1", port, publicUrl }: Listening,
-  work: (record: ServerRecord) => Promise<void>,
+  work: (record: ServerRecord, host: Host) => Promise<void>,
 ): Promise<void> {
   await withHost(build, { attended: true, resident: true, isServer: true }, async (host) => {
     // Only now, since its libraries must meet the `Request` and `Response` that the host has put in place.
@@ -28,7 +29,7 @@ export async function withServer(
     try {
       claim.publish(server.record);
       for (const notice of server.notices) printNotice(notice);
-      await work(server.record);
+      await work(server.record, host);
     } finally {
       claim.release();
       await server.close();

@@ -12,7 +12,7 @@ const POLL_MS = 50;
 export interface Instance extends Disposable {
   folder: string;
   /** Opens a window for each later `belay desktop`, until `closed` settles. */
-  takeRequests(openWindow: () => void, closed: Promise<void>): Promise<void>;
+  takeRequests(openWindow: () => void, closed: Promise<unknown>): Promise<void>;
 }
 
 /** Returns nothing if another process has the right, and has opened a window in this one's place. */

@@ -81,6 +81,8 @@ export interface Host {
   answerDialog(conversationId: ConversationId, dialogId: string, answer: DialogAnswer): void;
   /** Tells the host what a window shows, which decides when an approval has been walked away from. */
   openWindow(id: string): AppWindow;
+  /** Whether a server is needed with nobody there: for a turn that runs, waits or is to go on, or for a schedule. */
+  hasWork(): boolean;
   /** Ends this process's runs as interrupted and waits for all that it started. It may be called twice. */
   close(): Promise<void>;
 }

@@ -337,6 +337,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
     },
     answer: (conversationId, approvalId, answer) => waits.answer(conversationId, "approval", approvalId, answer),
     answerDialog: (conversationId, dialogId, answer) => waits.answer(conversationId, "dialog", dialogId, answer),
+    hasWork: () => store.conversations.areUnderWay() || store.jobs.mayWake() || store.schedules.mayFire(),
     close() {
       closing ??= close();
       return closing;

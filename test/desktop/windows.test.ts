@@ -24,7 +24,7 @@ const lapses = (app) => JSON.stringify(app.sql("SELECT * FROM events WHERE type 
 describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kind) => {
   const reason = BELAY_TEST_NO_DESKTOP ?? (kind === "native" ? BELAY_TEST_NO_NATIVE : undefined);
 
-  test("starts a server, works through a gateway, notifies, and takes it all down with the last window", async ({
+  test("starts a server, works through a gateway, notifies, and outlives the last window only while it has work", async ({
     skip,
   }) => {
     skip(Boolean(reason), reason);
@@ -36,6 +36,7 @@ describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kin
         refusal,
         refusal,
         bash("touch ran"),
+        say("Done"),
       ],
     });
     await using gateway = await startGateway(app.model);
@@ -96,10 +97,15 @@ describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kin
     const started = command.descendants();
     expect(started.filter(({ args }) => args.join().includes(record(app).token))).toEqual([]);
     await screen.press(window, "alt+F4");
+    await waitFor("it to stay", () => command.stderr.includes("keeps running while"));
+    expect((await app.cli(["desktop"], { env: screen.env })).stderr).toContain("already open");
+    await screen.press((await screen.windows(1))[0], "alt+F4");
+    await screen.windows(0);
+
+    await app.answer(await app.waitForApproval(id), "once");
     expect(await command.waitForExit()).toMatchObject({ code: 0 });
     await waitFor("its processes to end", () => !started.some(isAlive));
-    expect(app.sql("SELECT seq FROM events WHERE type = 'approval.ended'")).toHaveLength(1);
-    expect(app.sql("SELECT seq FROM events WHERE type = 'call.started'")).toEqual([]);
+    expect(app.exists("ran")).toBe(true);
   });
 
   test("joins a running server, leaves it running with no approval pending, and keeps its size", async ({ skip }) => {

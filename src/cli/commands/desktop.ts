@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { type Command, Option } from "commander";
 import { openChromium } from "../../desktop/chromium/windows.ts";
 import { claimDesktop, type Instance } from "../../desktop/instance.ts";
@@ -6,12 +7,15 @@ import { installEntry, uninstallEntry } from "../../desktop/launcher-entry.ts";
 import { openNative } from "../../desktop/native/start.ts";
 import type { WindowOptions, Windows } from "../../desktop/windows.ts";
 import { type Home, openHome } from "../../host/base/home.ts";
+import type { Host } from "../../host/host.ts";
 import { claimServer, type ServerRecord } from "../../host/server/claim.ts";
-import { BelayError } from "../../protocol/failure.ts";
+import { BelayError, messageOf } from "../../protocol/failure.ts";
 import { type Build, usageError } from "../command.ts";
 import { whenAskedToEnd } from "../exit.ts";
 import { withServer } from "../serving.ts";
 import { printNotice } from "../terminal/output.ts";
+
+const LOOK_FOR_WORK_MS = 1000;
 
 interface DesktopFlags {
   chromium?: boolean;
@@ -65,10 +69,29 @@ async function showUntilClosed(home: Home, instance: Instance, flags: DesktopFla
   }
 
   try {
-    await withServer(claim, build, {}, show);
+    await withServer(claim, build, {}, async (record, host) => {
+      await show(record);
+      while (await serveUntilWanted(host, instance, ending)) {
+        await show(record).catch((error) => printNotice(messageOf(error)));
+      }
+    });
   } finally {
     claim.release();
   }
+}
+
+/** Keeps the server up with no window for as long as it has work. Says whether a window is wanted again. */
+async function serveUntilWanted(host: Host, instance: Instance, ending: Promise<unknown>): Promise<boolean> {
+  if (!host.hasWork()) return false;
+  const isEnding = await Promise.race([ending.then(() => true), setImmediate(false)]);
+  if (isEnding) return false;
+  printNotice("Belay keeps running while it has turns or schedules. To end it: belay serve --stop");
+
+  const wanted = Promise.withResolvers<boolean>();
+  using _looking = setInterval(() => host.hasWork() || wanted.resolve(false), LOOK_FOR_WORK_MS);
+  void ending.then(() => wanted.resolve(false));
+  await instance.takeRequests(() => wanted.resolve(true), wanted.promise);
+  return wanted.promise;
 }
 
 async function openWindows(options: WindowOptions, flags: DesktopFlags, build: Build): Promise<Windows> {

@@ -57,6 +57,12 @@ export class ConversationRows extends Queries {
     return this.database.all<{ id: ConversationId }>(sql, now).map(({ id }) => id);
   }
 
+  /** Whether any is running, if only to wait for a person, or is to go on by itself. */
+  areUnderWay(): boolean {
+    const sql = "SELECT 1 FROM conversations WHERE status = 'running' OR state ->> 'resumesAt' IS NOT NULL LIMIT 1";
+    return this.database.get(sql) !== undefined;
+  }
+
   /** Those that may have something for the inbox, the latest first. */
   withNews(changedSince = 0): Conversation[] {
     const sql = `${SELECT} WHERE updated_at >= ? AND ${IS_LISTED}

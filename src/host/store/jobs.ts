@@ -35,6 +35,10 @@ export class JobRows extends Queries {
     return this.#select(`${WAKES} AND NOT ${RUNNING} AND ${ON_BRANCH}`);
   }
 
+  mayWake(): boolean {
+    return this.#select(`${WAKES} AND ${ON_BRANCH} LIMIT 1`).length > 0;
+  }
+
   /** Makes sure that no job wakes its conversation. Returns the conversations that one could have woken. */
   cancelWaking(): ConversationId[] {
     const conversationIds = this.#select(WAKES).map(({ conversationId }) => conversationId);

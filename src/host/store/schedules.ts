@@ -23,6 +23,13 @@ export class ScheduleRows extends Queries {
     return this.database.get("SELECT 1 FROM schedules LIMIT 1") !== undefined;
   }
 
+  /** Whether one is yet to fire, or has fired and waits for its run. */
+  mayFire(): boolean {
+    const isLive = ({ paused, trigger, nextAt }: Schedule): boolean =>
+      !paused && (nextAt !== null || trigger.kind === "watch" || trigger.kind === "webhook");
+    return this.list().some(isLive) || this.database.get(`SELECT 1 FROM firings WHERE ${OPEN}`) !== undefined;
+  }
+
   list(): Schedule[] {
     return this.#select("ORDER BY rowid");
   }
