@@ -59,13 +59,19 @@ test("a provider's route that points at a server learns from it", async () => {
   expect(await windowOf(models)).toBe(4096);
 });
 
-test("a model that LM Studio has yet to load gets its window once it has", async () => {
+test("a model that LM Studio has yet to load is loaded first, so that the first request fits its window", async () => {
   const pages = lmStudio({ state: "not-loaded" });
-  const { models } = await openWith(pages);
-  expect(await windowOf(models, "local/m1")).toBe(128_000);
+  function load() {
+    Object.assign(pages, lmStudio({ state: "loaded", loaded_context_length: 4096 }));
+    return say("Hi");
+  }
+  const server = await openServer([], { pages, side: load });
+  const { models } = openModels({ routes: { local: { baseUrl: server.baseUrl } } });
+  await models.setup.listRoutes();
+  expect(server.sideRequests).toEqual([]);
 
-  Object.assign(pages, lmStudio({ state: "loaded", loaded_context_length: 4096 }));
-  expect(await windowOf(models, "local/m1")).toBe(4096);
+  expect([await windowOf(models, "local/m1"), await windowOf(models, "local/m1")]).toEqual([4096, 4096]);
+  expect(server.sideRequests).toMatchObject([{ body: { model: "m1", max_tokens: 1 } }]);
 });
 
 test("a server that was added with one window and started again with a larger one has the larger one", async () => {

@@ -3,7 +3,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Api, Model } from "@earendil-works/pi-ai";
 import { toFailure } from "../../protocol/failure.ts";
 import { DEFAULT_API } from "./definitions.ts";
-import { inspectServer, loadInOllama, type ServerAddress, type ServerReport, windowIn } from "./discover.ts";
+import {
+  inspectServer,
+  loadInLmStudio,
+  loadInOllama,
+  type ServerAddress,
+  type ServerReport,
+  windowIn,
+} from "./discover.ts";
 import type { Network } from "./network.ts";
 import type { Target } from "./routes.ts";
 import { configuredModel, type Route } from "./routes.ts";
@@ -76,9 +83,14 @@ export class ContextWindows {
     const known = this.#knowledgeOf(route);
     await this.#ask(route);
 
-    // These two have a window only for a loaded model. LM Studio loads it at its first request, and Ollama when told to.
+    // LM Studio and Ollama have a window only for a loaded model, and would silently cut a request that is too long.
     const { report, loads, learnt } = known;
-    if (report?.isLmStudio && !windowIn(report, modelId)) known.expiresAt = 0;
+    if (report?.unloaded?.includes(modelId)) {
+      // The request that follows meets the same failure, and reports it.
+      await loadInLmStudio(this.#network, addressOf(route), modelId).catch(() => {});
+      known.expiresAt = 0;
+      await this.#ask(route);
+    }
     if (!report?.ollamaRoot) return;
 
     const wanted = configuredModel(route, modelId)?.contextWindow;

@@ -19,6 +19,7 @@ const Refusal = z.object({ code: z.coerce.number().refine((code) => code !== 0) 
 const Listed = z.object({
   id: z.string().min(1),
   owned_by: z.unknown().optional(),
+  state: z.unknown().optional(),
   max_model_len: Size,
   context_length: Size,
   loaded_context_length: Size,
@@ -39,7 +40,8 @@ export interface ServerReport {
   models: ModelConfig[];
   /** Where Ollama's own API is, if the server is Ollama. */
   ollamaRoot?: string;
-  isLmStudio?: boolean;
+  /** LM Studio's models that it would load at their first request. */
+  unloaded?: string[];
   /** llama.cpp with one model answers with it, whatever name it is asked for. */
   takesAnyName?: boolean;
 }
@@ -75,7 +77,8 @@ export async function inspectServer(network: Network, address: ServerAddress): P
   const isEmbedding = ({ id }: ModelConfig): number => Number(/embed|rerank/i.test(id));
   const models = [...windows].map(([id, contextWindow]) => ({ id, contextWindow }));
   models.sort((a, b) => isEmbedding(a) - isEmbedding(b));
-  return { models, takesAnyName, isLmStudio, ollamaRoot: loaded && root };
+  const unloaded = details?.data?.flatMap(({ id, state }) => (state === "not-loaded" ? id : []));
+  return { models, takesAnyName, unloaded, ollamaRoot: loaded && root };
 }
 
 function listedWindow(model: z.infer<typeof Listed>): number | undefined {
@@ -98,18 +101,28 @@ export async function loadInOllama(
   modelId: string,
   wantedWindow: number | undefined,
 ): Promise<number | undefined> {
-  const send = recordingFetch(network, { headers: {} }, Boolean(address.account));
-  const response = await send(`${root}/api/chat`, {
+  await requestLoad(network, address, `${root}/api/chat`, ollamaRequest(modelId, wantedWindow));
+  const { models } = await ask(network, address, `${root}/api/ps`, OllamaLoaded);
+  return models.find(({ name }) => isSameModel(name, modelId))?.context_length;
+}
+
+/** It asks for one token, so that the model is loaded with the settings and for the time that any request would bring. */
+export function loadInLmStudio(network: Network, address: ServerAddress, model: string): Promise<void> {
+  const root = adapterAddress(address.api, address.baseUrl).replace(/\/v1$/, "");
+  const body = { model, messages: [{ role: "user", content: "Hi" }], max_tokens: 1, stream: false };
+  return requestLoad(network, address, `${root}/v1/chat/completions`, body);
+}
+
+async function requestLoad(network: Network, { account }: ServerAddress, url: string, body: object): Promise<void> {
+  const send = recordingFetch(network, { headers: {} }, Boolean(account));
+  const response = await send(url, {
     method: "POST",
-    headers: { ...address.account?.headers, authorization: `Bearer ${address.account?.key}` },
-    body: JSON.stringify(ollamaRequest(modelId, wantedWindow)),
+    headers: { "content-type": "application/json", ...account?.headers, authorization: `Bearer ${account?.key}` },
+    body: JSON.stringify(body),
     signal: AbortSignal.timeout(LOAD_LIMIT_SECONDS * 1000),
   });
   const answer = await response.text();
   if (!response.ok) throw new Error(answer);
-
-  const { models } = await ask(network, address, `${root}/api/ps`, OllamaLoaded);
-  return models.find(({ name }) => isSameModel(name, modelId))?.context_length;
 }
 
 function ask<Value>(network: Network, address: ServerAddress, url: string, schema: z.ZodType<Value>): Promise<Value> {
