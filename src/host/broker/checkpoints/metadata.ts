@@ -1,35 +1,14 @@
 import { constants, fchmodSync, fchownSync, fstatSync, type Stats } from "node:fs";
-import { createRequire } from "node:module";
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import { currentView } from "../../base/view.ts";
 import { attempt, openReal } from "../../sandbox/inspect.ts";
+import { loadLibrary, OWN_ATTRIBUTE } from "../../tools/files/attributes.ts";
 import type { Change, Entry, Metadata } from "./entry.ts";
 
 /** They are part of their folder's listing, which is stored anew at each change there. */
 const MAX_VALUE_BYTES = 65_536;
-/** The others are the system's to set, or an overlay's. */
-const KEPT =
-  process.platform === "linux"
-    ? /^(?:user\.(?!overlay\.)|system\.(?:posix|nfs4)_acl)/
-    : /^(?!com\.apple\.(?:lastuseddate|macl|provenance))/;
 const [OWN_USER, OWN_GROUP] = [process.geteuid?.() ?? 0, process.getegid?.() ?? 0];
-
-/** None of these follows a last link. */
-interface Library {
-  listAttributesSync(path: string): string[];
-  getAttributeSync(path: string, name: string): Buffer | null;
-  removeAttributeSync(path: string, name: string): void;
-  setAttributeSync(path: string, name: string, value: Buffer): void;
-}
-
-let loaded: { library: Library | undefined } | undefined;
-
-/** Node has no such calls. The package is optional, as some systems have no build of it. */
-function loadLibrary(): Library | undefined {
-  loaded ??= { library: attempt(() => createRequire(import.meta.url)("@napi-rs/xattr")) };
-  return loaded.library;
-}
 
 /** Nothing for most files. */
 export function readMetadata(path: string, { uid, gid }: Stats): Metadata | undefined {
@@ -42,7 +21,7 @@ function readAttributes(path: string): Metadata["attributes"] {
   const library = loadLibrary();
   const view = currentView();
   const root = view?.folders.some((folder) => isWithin(folder, path)) ? view.root : "";
-  const names = library?.listAttributesSync(root + path).filter((name) => KEPT.test(name)) ?? [];
+  const names = library?.listAttributesSync(root + path).filter((name) => OWN_ATTRIBUTE.test(name)) ?? [];
   if (names.length === 0) return undefined;
 
   // No link that has meanwhile been put on the way may lead to another file's values.

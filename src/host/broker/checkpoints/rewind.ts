@@ -251,7 +251,7 @@ async function writeNew(
     await using handle = await openFile(replaces);
     const original = { path: replaces, handle, stats: await handle.stat() };
     await copyOwner(original, file);
-    await copyAttributes(original, { path, handle: file });
+    await copyAttributes(replaces, { path, handle: file });
   }
 
   if (copies.large.has(hash)) await copies.large.copyTo(hash, file);

@@ -200,7 +200,7 @@ async function writeTemporary(temporary: string, bytes: Buffer, original?: Origi
   if (original) {
     await copyOwner(original, file);
     // Before the content, since writing takes away what gives a program privileges, as it would from the original.
-    await copyAttributes(original, { path: temporary, handle: file });
+    await copyAttributes(original.path, { path: temporary, handle: file });
   }
   await file.writeFile(bytes);
 
