@@ -107,7 +107,17 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
   const extensions = createExtensions({ home, settings, trust, sandbox, log, distFolder });
   extensions.setFlags(flags);
   const models = harness.models(
-    withTour(createModels({ home, env, settings, log, version, declared: extensions.routes })),
+    withTour(
+      createModels({
+        home,
+        env,
+        settings,
+        log,
+        version,
+        declared: extensions.routes,
+        onTest: (attempt) => store.requests.addTest(attempt),
+      }),
+    ),
   );
   const documents = createDocuments(sandbox, distFolder);
   const webSearch = new WebSearch({ home, settings, env, version });

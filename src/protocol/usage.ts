@@ -11,7 +11,7 @@ export const Tokens = z.object({
 export type Tokens = z.infer<typeof Tokens>;
 
 /** `summary`: of a branch that was left. `nested`: made by an extension or a tool. */
-export const Purpose = z.enum(["reply", "compaction", "summary", "title", "nested", "subagent"]);
+export const Purpose = z.enum(["reply", "compaction", "summary", "title", "nested", "subagent", "test"]);
 export type Purpose = z.infer<typeof Purpose>;
 
 /** Why a request was made: as a step's first, as a retry in either layer, or with another account, model, content or form. */

@@ -71,3 +71,14 @@ test("the connection test sends the tools of a run, so it fails where every run 
   expect(ofTest).toEqual(ofRun);
   expect(JSON.stringify(ofRun)).not.toContain('"pattern":"');
 });
+
+test("a connection test counts in the usage, from the terminal and from the page", async () => {
+  await using app = await startApp({ script: [say("OK"), say("OK")] });
+  await app.cli(["models", "test", "local"]);
+  await app.serve();
+  await app.api.testRoute({ params: { routeId: "local" }, body: {} });
+
+  const { rows } = JSON.parse((await app.cli(["usage", "--json"])).stdout);
+  expect(rows).toMatchObject([{ route: "local", purpose: "test", requests: 2 }]);
+  expect(rows[0].input).toBeGreaterThan(0);
+});

@@ -1,4 +1,7 @@
+import type { Home } from "../../host/base/home.ts";
 import type { RouteSetup } from "../../host/models/setup.ts";
+import { messageOf } from "../../protocol/failure.ts";
+import type { Attempt } from "../../protocol/usage.ts";
 import type { Build } from "../command.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
@@ -7,7 +10,7 @@ export interface JsonFlag {
   json?: boolean;
 }
 
-/** Opens only the settings and the keys: no database and no sandbox. */
+/** Opens only the settings and the keys, and the database only to count a test's requests. */
 export async function withRoutes({ version }: Build, work: (setup: RouteSetup) => Promise<void>): Promise<void> {
   const { openSettings } = await import("../../host/base/config/settings.ts");
   const { openHome } = await import("../../host/base/home.ts");
@@ -15,11 +18,32 @@ export async function withRoutes({ version }: Build, work: (setup: RouteSetup) =
   const { createModels } = await import("../../host/models/create.ts");
 
   const home = openHome(process.env);
-  const models = createModels({ home, env: process.env, settings: openSettings(home), log: openLog(home), version });
+  const tests: Attempt[] = [];
+  const onTest = (attempt: Attempt): void => void tests.push(attempt);
+  const models = createModels({
+    home,
+    env: process.env,
+    settings: openSettings(home),
+    log: openLog(home),
+    version,
+    onTest,
+  });
   try {
     await work(models.setup);
+    if (tests.length > 0) await countTests(home, tests);
   } finally {
     await models.close();
+  }
+}
+
+async function countTests(home: Home, attempts: Attempt[]): Promise<void> {
+  const { openDatabase } = await import("../../host/store/open.ts");
+  const { RequestRows } = await import("../../host/store/runs.ts");
+  try {
+    using database = openDatabase(home);
+    for (const attempt of attempts) new RequestRows(database).addTest(attempt);
+  } catch (error) {
+    printNotice(`The test is not counted in the usage: ${messageOf(error)}`);
   }
 }
 

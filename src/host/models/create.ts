@@ -1,3 +1,4 @@
+import type { Attempt } from "../../protocol/usage.ts";
 import { Credentials } from "../base/config/credentials.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
@@ -20,6 +21,7 @@ interface ModelsOptions {
   /** Belay's version, for the User-Agent. */
   version: string;
   declared?: DeclaredRoutes;
+  onTest?: ModelParts["onTest"];
 }
 
 /** What requests and the set-up of routes share. */
@@ -35,9 +37,11 @@ export interface ModelParts {
   cooldowns: Cooldowns;
   /** By route, model and address. */
   learnt: Map<string, Adjustments>;
+  /** Hears each request that tests a connection. It belongs to no run, and is billed all the same. */
+  onTest?(attempt: Attempt): void;
 }
 
-export function createModels({ home, env, settings, log, version, declared }: ModelsOptions): Models {
+export function createModels({ home, env, settings, log, version, declared, onTest }: ModelsOptions): Models {
   const userAgent = `Belay/${version}`;
   const credentials = new Credentials(home);
   const network = openNetwork(env, userAgent);
@@ -55,6 +59,7 @@ export function createModels({ home, env, settings, log, version, declared }: Mo
     windows,
     cooldowns: new Cooldowns(),
     learnt: new Map<string, Adjustments>(),
+    onTest,
   };
   const requester = new Requester(parts, (ref) => routes.find(ref));
 

@@ -5,6 +5,7 @@ import type { ConnectionTest, FoundModel, ModelSearch, RouteAddress } from "../.
 import type { Text } from "../../protocol/phrases/fill.ts";
 import { say, worded } from "../../protocol/phrases/say.ts";
 import { ApiName, BaseUrl, type RouteConfig } from "../../protocol/route-config.ts";
+import type { Attempt } from "../../protocol/usage.ts";
 import { atField, invalidInput } from "../base/config/invalid-input.ts";
 import { isLoopback } from "../sandbox/boundary/hosts.ts";
 import { type Account, findKeyFault } from "./accounts.ts";
@@ -129,7 +130,9 @@ export async function testRoute(
     const alone = { ...target, route: { ...target.route, accounts: account ? [account] : [] } };
     const requester = new Requester({ ...parts, cooldowns: new Cooldowns() }, async () => alone);
     const request = { model: describeTarget(alone), messages, maxTokens: TEST_TOKENS, signal, once: true };
-    const { failure } = await requester.request(request, UNHEARD);
+    const attempts: Attempt[] = [];
+    const { failure } = await requester.request(request, { ...UNHEARD, onAttempt: (made) => attempts.push(made) });
+    for (const attempt of attempts) parts.onTest?.(attempt);
     if (!failure && !signal.aborted) parts.cooldowns.clear(id, account);
 
     const message = say("models.testTooSlow", { name: route.name, seconds });

@@ -4,7 +4,7 @@ import type { Event } from "../../protocol/events.ts";
 import type { ConversationId, MessageId, OperationId, RunId } from "../../protocol/ids.ts";
 import type { Approval } from "../../protocol/permission.ts";
 import { reduceRun, startRun } from "../../protocol/reducer/conversation.ts";
-import type { LaterCosts, Spent, Tokens, UsageRow } from "../../protocol/usage.ts";
+import type { Attempt, LaterCosts, Purpose, Spent, Tokens, UsageRow } from "../../protocol/usage.ts";
 import { Queries, RowCache } from "./database.ts";
 
 const INSERT_RUN = "INSERT INTO runs (id, conversation_id, seq, turn, asked_in, data) VALUES (?, ?, ?, ?, ?, ?)";
@@ -152,6 +152,15 @@ interface UnpricedRequest extends Tokens {
   runId: RunId | null;
 }
 
+interface MadeRequest {
+  seq: number;
+  at: number;
+  conversationId: string;
+  runId?: RunId;
+  purpose: Purpose;
+  attempt: Attempt;
+}
+
 /** YYYY-MM-DD, in this machine's time zone. */
 export function dayOf(at: number): string {
   return new Date(at - new Date(at).getTimezoneOffset() * 60_000).toISOString().slice(0, 10);
@@ -196,9 +205,18 @@ export class RequestRows extends Queries {
 
   apply(event: Event): void {
     if (event.type === "usage.priced") this.setCosts(event.costs);
-    if (event.type !== "llm/request") return;
+    if (event.type === "llm/request") this.#add(event);
+  }
 
-    const { seq, at, conversationId, runId, purpose, attempt } = event;
+  /** A test has no conversation and no event, so its number lies below those of all events. */
+  addTest(attempt: Attempt): void {
+    this.database.transaction(() => {
+      const lowest = this.database.get<{ seq: number | null }>("SELECT min(seq) AS seq FROM requests")?.seq ?? 0;
+      this.#add({ seq: Math.min(lowest, 0) - 1, at: Date.now(), conversationId: "", purpose: "test", attempt });
+    });
+  }
+
+  #add({ seq, at, conversationId, runId, purpose, attempt }: MadeRequest): void {
     const { route, model, account, cause, outcome, input, output, cacheRead, cacheWrite, cost } = attempt;
     this.database.run(
       "INSERT INTO requests VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",

@@ -42,6 +42,7 @@ export const traces = {
     title: "Title",
     subagent: "Subagent",
     nested: "Extension's request",
+    test: "Connection test",
   },
   result: {
     running: "In progress",

@@ -61,6 +61,7 @@ export const usage = {
     title: "Title",
     subagent: "Subagent",
     nested: "Nested call",
+    test: "Connection test",
     transport: "Retry before output",
     step: "Retry after a broken stream",
     account: "Next account",

@@ -40,6 +40,7 @@ export const traces = {
     title: "标题",
     subagent: "子智能体",
     nested: "扩展的请求",
+    test: "连接测试",
   },
   result: {
     running: "进行中",

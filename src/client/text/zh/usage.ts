@@ -60,6 +60,7 @@ export const usage = {
     title: "标题",
     subagent: "子智能体",
     nested: "嵌套调用",
+    test: "连接测试",
     transport: "输出前重试",
     step: "输出中断后重试",
     account: "下一个账号",
