@@ -59,6 +59,15 @@ export const DraftDiff = FileDiff.extend({
 });
 export type DraftDiff = z.infer<typeof DraftDiff>;
 
+export const DraftPatch = z.array(
+  z.object({
+    path: z.string(),
+    text: z.string().describe("As `git diff` writes it. Empty for what git does not keep, such as an empty folder"),
+    isWhole: z.boolean().describe("False if it only names a file whose content has changed"),
+  }),
+);
+export type DraftPatch = z.infer<typeof DraftPatch>;
+
 const Path = z.string().min(1).max(4096);
 
 export const ApplyRequest = z.strictObject({

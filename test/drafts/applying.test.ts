@@ -2,7 +2,7 @@ import { readFileSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { describeDiff } from "../../src/cli/drafts/report.ts";
+import { describePatch } from "../../src/cli/drafts/report.ts";
 import { openHome } from "../../src/host/base/home.ts";
 import { openLog } from "../../src/host/base/log/log.ts";
 import { inView } from "../../src/host/base/view.ts";
@@ -11,7 +11,7 @@ import { applyDraft } from "../../src/host/broker/drafts/apply.ts";
 import { keepAsBranch } from "../../src/host/broker/drafts/branch.ts";
 import { Draft } from "../../src/host/broker/drafts/draft.ts";
 import { handOverConflicts } from "../../src/host/broker/drafts/messages.ts";
-import { diffItem } from "../../src/host/broker/drafts/review.ts";
+import { makePatch } from "../../src/host/broker/drafts/patch.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { runProcess } from "../../src/host/sandbox/processes.ts";
@@ -206,19 +206,24 @@ test.each(KINDS)("handed over, a draft's changes follow the files that the perso
   expect(Object.keys(place.tree()).sort()).toEqual(["new", "new/deep", "new/deep/b.txt", "新 名.txt"]);
 });
 
-test("git makes the draft's files from its diff, with moves, modes, empty files and odd names", async () => {
+test("git makes the draft's files from its diff, with moves, modes, links, odd names, and binary, long and empty files", async () => {
   const files = { "a.txt": `${TEXT}a`, "b c.txt": "b\r\n", "d.sh": "d\n", empty: "", gone: "x\n", "中.bin": "\0" };
-  await using place = openDraft("overlay", files);
+  await using place = openDraft("overlay", { ...files, "gone.bin": "\0gone", real: "r\n", hollow: "h\n" });
+  place.sh("ln -s a.txt moved; ln -s real was-link");
+  await place.turn("rm gone.bin was-link hollow; ln -sfn real moved; ln -s real hollow; echo w > was-link");
+  await place.turn(
+    `seq 9000 > long; head -c 5000 /dev/urandom > noise; printf 'caf\\351' > "$(printf 'caf\\351\\001')"`,
+  );
   await place.turn("mv a.txt a2.txt; echo more >> 'b c.txt'; chmod +x d.sh; rm empty gone; touch f; echo g > g.sh");
   await place.turn("chmod +x g.sh; printf '\\0new' > new.bin; printf 1 >> 中.bin; ln -s d.sh link");
 
   const review = await place.review();
-  const diffs = await Promise.all(review.listed.map((item) => diffItem(place.draft.recorder.copies, item)));
-  const patch = diffs.map((diff, index) => describeDiff(diff, review.files[index], false)).join("");
-  writeFileSync(join(place.root, "patch"), patch);
+  const parts = await makePatch(place.draft.recorder.copies, review.listed, { binary: true, algorithm: "sha1" });
+  writeFileSync(join(place.root, "patch"), describePatch(parts, review.files, false));
   place.sh("cp -a . ../patched; cd ../patched; git apply ../patch");
 
-  await place.apply({ files: ["a2.txt", "b c.txt", "d.sh", "empty", "gone", "f", "g.sh"].map((path) => ({ path })) });
+  await place.apply();
+  place.sh("diff -r --no-dereference . ../patched; rm caf* ../patched/caf*");
   expect(treeOf(join(place.root, "patched"))).toEqual(place.tree());
 });
 

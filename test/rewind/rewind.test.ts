@@ -53,6 +53,8 @@ test("files, the conversation or both are rewound and undone, and the person's c
   const { uncovered, files } = await app.api.previewRewind({ params, body: { turn: 2, what: "files" } });
   expect(files).toEqual([expect.objectContaining({ path: "first.txt", action: "recreate", conflict: "background" })]);
   expect(uncovered[0]).toEqual({ subject: "sleep 600", why: expect.stringContaining("still running") });
+  const { stdout } = await app.cli(["rewind", "--conversation", params.conversationId, "--files-only"]);
+  expect(stdout).toMatch(/sleep 600.*still running/s);
 });
 
 test("the command previews, asks, and finishes or undoes a rewind that was killed", async () => {

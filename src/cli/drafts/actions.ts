@@ -11,7 +11,7 @@ import { openKeyboard } from "../terminal/keyboard.ts";
 import { printNotice } from "../terminal/output.ts";
 import { exactLine, jsonLine } from "../terminal/text.ts";
 import type { DraftFlags } from "./find.ts";
-import { describeApplied, describeDiff, describeDrafts, describeReview, describeUndone } from "./report.ts";
+import { describeApplied, describeDrafts, describePatch, describeReview, describeUndone } from "./report.ts";
 
 export interface ApplyFlags extends DraftFlags {
   only?: string[];
@@ -27,16 +27,20 @@ export async function list(client: Client, { cwd, all, json }: DraftFlags & { al
 
 export async function diff({ api }: Client, conversationId: ConversationId, { json }: DraftFlags): Promise<number> {
   const params = { conversationId };
-  const [review, diffs] = [await api.getDraft({ params }), await api.getDraftDiffs({ params })];
+  const review = await api.getDraft({ params });
   if (json) {
-    process.stdout.write(jsonLine({ ...review, diffs }));
+    process.stdout.write(jsonLine({ ...review, diffs: await api.getDraftDiffs({ params }) }));
     return EXIT.finished;
   }
 
-  const files = new Map(review.changes.map((file) => [file.path, file]));
-  for (const one of diffs) process.stdout.write(describeDiff(one, files.get(one.path), process.stdout.isTTY));
+  const { isTTY } = process.stdout;
+  const parts = await api.getDraftPatch({ params, query: { binary: isTTY ? "named" : "whole" } });
+  process.stdout.write(describePatch(parts, review.changes, isTTY));
   process.stderr.write(describeReview(review, []));
-  return EXIT.finished;
+
+  const lacking = isTTY ? [] : parts.filter(({ isWhole }) => !isWhole);
+  for (const { path } of lacking) printNotice(`The patch lacks ${exactLine(path)}, of which Belay has no copy.`);
+  return lacking.length > 0 ? EXIT.failed : EXIT.finished;
 }
 
 export async function apply(client: Client, conversationId: ConversationId, flags: ApplyFlags): Promise<number> {

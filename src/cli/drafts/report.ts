@@ -1,9 +1,9 @@
 import type { FileResult } from "../../protocol/changes.ts";
-import type { ApplyResult, Draft, DraftDiff, DraftFile, DraftReview, DraftState } from "../../protocol/drafts.ts";
+import type { ApplyResult, Draft, DraftFile, DraftPatch, DraftReview, DraftState } from "../../protocol/drafts.ts";
 import { countOf } from "../../protocol/receipt-text.ts";
 import { shortId } from "../conversations/find.ts";
 import { section } from "../rewind/report.ts";
-import { exact, exactLine, proseLine } from "../terminal/text.ts";
+import { exact, exactLine } from "../terminal/text.ts";
 
 export function describeSize({ files, additions, deletions, commits, tooLarge, unfinished }: DraftState): string {
   if (tooLarge && files === 0) return "a file that is too large to apply";
@@ -39,41 +39,15 @@ export function describeReview(review: DraftReview, files: DraftFile[] = review.
   return [title, ...lines, ...more, ...section("Stays in the draft:", review.uncovered), ""].join("\n");
 }
 
-/** As git writes it, so that `git apply` and `patch -p1` take it. Only a terminal gets its odd characters spelt out. */
-export function describeDiff(
-  { path, patch, note, oldMode, mode }: DraftDiff,
-  file: DraftFile | undefined,
-  inTerminal: boolean,
-): string {
-  const source = file?.renamedFrom ?? path;
-  const name = (prefix: string, text: string): string =>
-    /["\\\p{Cc}]/u.test(text) ? JSON.stringify(prefix + text) : prefix + text;
-  const [old, now] = [name("a/", source), name("b/", path)];
-  const remarks = [note ?? [], file ? remarksOn(file) : []]
-    .flat()
-    .map((text) => `# ${exactLine(path)}: ${proseLine(text)}\n`);
-
-  const gitMode = (bits: number): string => (bits & 0o100 ? "100755" : "100644");
-  const [was, is] = [oldMode, mode].map((bits) => (bits === undefined ? undefined : gitMode(bits)));
-  // With no patch and a note, the content is missing, and git must not make or delete the file.
-  const isWhole = patch !== "" || note === undefined;
-  const headers = [
-    isWhole && is && file?.kind === "added" ? `new file mode ${is}` : [],
-    isWhole && was && file?.kind === "deleted" ? `deleted file mode ${was}` : [],
-    was && is && was !== is ? [`old mode ${was}`, `new mode ${is}`] : [],
-    source === path ? [] : [`rename from ${name("", source)}`, `rename to ${name("", path)}`],
-  ].flat();
-
-  // A tab tells `patch` where a name with a space ends.
-  const side = (mark: string, text: string): string =>
-    `${mark} ${text}${text.includes(" ") && !inTerminal ? "\t" : ""}`;
-  if (patch) {
-    headers.push(side("---", file?.kind === "added" ? "/dev/null" : old));
-    headers.push(side("+++", file?.kind === "deleted" ? "/dev/null" : now));
-  }
-  const body = headers.length > 0 ? [`diff --git ${old} ${now}`, ...headers, patch].join("\n") : "";
-  const text = remarks.join("") + body || `# ${exactLine(path)}: ${file?.kind ?? "changed"}, and empty\n`;
-  return inTerminal ? exact(text) : text;
+/** `git apply` and `patch -p1` pass over the remarks. Only a terminal gets its odd characters spelt out. */
+export function describePatch(parts: DraftPatch, changes: DraftFile[], inTerminal: boolean): string {
+  const files = new Map(changes.map((file) => [file.path, file]));
+  const texts = parts.map(({ path, text }) => {
+    const file = files.get(path);
+    const remarks = [file ? remarksOn(file) : [], text ? [] : `${file?.kind ?? "changed"}, which a patch cannot say`];
+    return [...remarks.flat().map((remark) => `# ${exactLine(path)}: ${remark}\n`), text].join("");
+  });
+  return inTerminal ? exact(texts.join("")) : texts.join("");
 }
 
 export function describeApplied({ applied, conflicts, left, remaining }: ApplyResult, id: string): string {

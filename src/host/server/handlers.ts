@@ -107,6 +107,8 @@ export function createHandlers(host: Host, previewKeys: PreviewKeys = new Previe
     getDraft: async ({ params }) => (await host.drafts()).review(params.conversationId),
     getDraftDiff: async ({ params, query }) =>
       (await host.drafts()).diff(params.conversationId, query.path, query.fingerprint),
+    getDraftPatch: async ({ params, query }) =>
+      (await host.drafts()).patch(params.conversationId, query.binary !== "named"),
     getDraftDiffs: async ({ params }) => (await host.drafts()).diffs(params.conversationId),
     applyDraft: async ({ params, body }) => (await host.drafts()).apply(params.conversationId, body),
     undoApply: async ({ params }) => (await host.drafts()).undo(params.conversationId),

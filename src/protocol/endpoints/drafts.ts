@@ -2,7 +2,7 @@ import { z } from "zod";
 import { FileResult } from "../changes.ts";
 import { NewComparison } from "../comparisons.ts";
 import { Conversation } from "../conversations.ts";
-import { ApplyRequest, ApplyResult, Draft, DraftComments, DraftDiff, DraftReview } from "../drafts.ts";
+import { ApplyRequest, ApplyResult, Draft, DraftComments, DraftDiff, DraftPatch, DraftReview } from "../drafts.ts";
 import { Done, type Endpoint, inConversation } from "./endpoint.ts";
 
 export const draftEndpoints = {
@@ -47,6 +47,14 @@ export const draftEndpoints = {
     summary: "What a draft did to each file",
     params: inConversation,
     reply: z.array(DraftDiff),
+  },
+  getDraftPatch: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/draft/patch",
+    summary: "A draft's changes as the parts of one patch, with nothing cut, for `git apply`",
+    params: inConversation,
+    query: z.object({ binary: z.enum(["whole", "named"]).optional().describe("whole if absent") }),
+    reply: DraftPatch,
   },
   applyDraft: {
     method: "POST",

@@ -256,9 +256,6 @@ export class DraftRecorder extends Recorder {
   async #look(path: string, earlier: Entry | undefined): Promise<Entry> {
     const whole = join(this.#place.shownAt, path);
     const stats = inspect(whole);
-    // Node puts the replacement character for bytes that are not UTF-8.
-    if (!stats && path.includes("\ufffd")) return { kind: "uncopied", cause: "special", stamp: "" };
-
     const isUnchanged = earlier?.kind === "file" && stats?.isFile() && earlier.stamp === stampOf(stats);
     return isUnchanged ? earlier : this.reader().look(whole);
   }

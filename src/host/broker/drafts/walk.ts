@@ -1,5 +1,6 @@
-import { readdirSync, type Stats } from "node:fs";
+import type { Stats } from "node:fs";
 import { basename, dirname, join, sep } from "node:path";
+import { listNames } from "../../base/byte-paths.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { IgnoreRules, isMarkedAsRebuilt, isNamedAsRebuilt } from "../checkpoints/ignoring.ts";
@@ -8,7 +9,7 @@ import { isOwnData } from "../checkpoints/reader.ts";
 const NAMES_PER_STEP = 256;
 
 export function namesIn(folder: string): string[] {
-  return attempt(() => readdirSync(folder)) ?? [];
+  return attempt(() => listNames(folder)) ?? [];
 }
 
 /**

@@ -23,6 +23,7 @@ import {
 import { keepAsBranch } from "../../broker/drafts/branch.ts";
 import type { Draft } from "../../broker/drafts/draft.ts";
 import { describeComments, handOverConflicts } from "../../broker/drafts/messages.ts";
+import { makePatch } from "../../broker/drafts/patch.ts";
 import {
   describeItems,
   diffItem,
@@ -151,6 +152,13 @@ export class Drafts {
       const diffs: Protocol.DraftDiff[] = [];
       for (const item of listed) diffs.push(await diffItem(recorder.copies, item));
       return diffs;
+    });
+  }
+
+  patch(id: ConversationId, binary: boolean): Promise<Protocol.DraftPatch> {
+    return this.#reviewing(id, ({ listed }, { recorder, layers }) => {
+      const algorithm = layers.made()?.head?.length === 64 ? "sha256" : "sha1";
+      return makePatch(recorder.copies, listed, { binary, algorithm });
     });
   }
 

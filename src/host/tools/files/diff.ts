@@ -6,16 +6,28 @@ import { lineAt, sharedEnds, sliceWhole } from "./text.ts";
 const CONTEXT_LINES = 3;
 const TIMEOUT_MS = 500;
 const MAX_COMPARED_LENGTH = 8_000_000;
-const MAX_PATCH_LINES = 4000;
-/** So that a long removal leaves room for what takes its place. */
-const MAX_REMOVED_RUN = 1000;
-const MAX_PATCH_LENGTH = 200_000;
-const MAX_LINE_LENGTH = 20_000;
+
+interface Limits {
+  lines: number;
+  /** So that a long removal leaves room for what takes its place. */
+  removedRun: number;
+  length: number;
+  lineLength: number;
+}
+
+const PREVIEW: Limits = { lines: 4000, removedRun: 1000, length: 200_000, lineLength: 20_000 };
+/** More than any text has. */
+const ALL = 2 ** 30;
+export const WHOLE: Limits = { lines: ALL, removedRun: ALL, length: ALL, lineLength: ALL };
 
 type Hunk = Pick<StructuredPatchHunk, "oldStart" | "newStart" | "lines">;
 
 /** The hunks of a unified diff between flattened texts, bounded in time and size, and what they leave out. */
-export async function diffTexts(before: string, after: string): Promise<{ patch: string; notes: Text[] }> {
+export async function diffTexts(
+  before: string,
+  after: string,
+  limits: Limits = PREVIEW,
+): Promise<{ patch: string; notes: Text[] }> {
   if (before === after) return { patch: "", notes: [] };
 
   const shared = sharedEnds(before, after);
@@ -27,10 +39,10 @@ export async function diffTexts(before: string, after: string): Promise<{ patch:
   const notes: Text[] = [];
   let hunks = await compare(oldPart, newPart);
   if (!hunks) {
-    hunks = [{ oldStart: 1, newStart: 1, lines: [...signed("-", oldPart), ...signed("+", newPart)] }];
+    hunks = [{ oldStart: 1, newStart: 1, lines: [...signed("-", oldPart, limits), ...signed("+", newPart, limits)] }];
     if (oldPart && newPart) notes.push(say("changes.tooDifferent"));
   }
-  return { patch: format(hunks, lineAt(before, start) - 1, notes), notes: distinct(notes) };
+  return { patch: format(hunks, lineAt(before, start) - 1, notes, limits), notes: distinct(notes) };
 }
 
 async function compare(before: string, after: string): Promise<Hunk[] | undefined> {
@@ -56,15 +68,15 @@ function stepOn(text: string, index: number): number {
   return at;
 }
 
-function signed(sign: string, text: string): string[] {
-  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n", MAX_PATCH_LINES + 1);
+function signed(sign: string, text: string, limits: Limits): string[] {
+  const lines = text === "" ? [] : text.replace(/\n$/, "").split("\n", limits.lines + 1);
   const ending = text === "" || text.endsWith("\n") ? [] : ["\\ No newline at end of file"];
   return [...lines.map((line) => sign + line), ...ending];
 }
 
-function format(hunks: Hunk[], linesBefore: number, notes: Text[]): string {
-  let linesLeft = MAX_PATCH_LINES;
-  let lengthLeft = MAX_PATCH_LENGTH;
+function format(hunks: Hunk[], linesBefore: number, notes: Text[], limits: Limits): string {
+  let linesLeft = limits.lines;
+  let lengthLeft = limits.length;
   let patch = "";
 
   for (const hunk of hunks) {
@@ -72,18 +84,18 @@ function format(hunks: Hunk[], linesBefore: number, notes: Text[]): string {
     let removedRun = 0;
     for (const line of hunk.lines) {
       removedRun = line.startsWith("-") ? removedRun + 1 : 0;
-      if (removedRun > MAX_REMOVED_RUN) {
-        notes.push(say("changes.removalCut", { limit: MAX_REMOVED_RUN }));
+      if (removedRun > limits.removedRun) {
+        notes.push(say("changes.removalCut", { limit: limits.removedRun }));
         continue;
       }
       if (linesLeft <= 0 || lengthLeft <= 0) {
         notes.push(say("changes.goesOn"));
         break;
       }
-      if (line.length > MAX_LINE_LENGTH) notes.push(say("changes.linesCut", { limit: MAX_LINE_LENGTH }));
-      shown.push(sliceWhole(line, 0, MAX_LINE_LENGTH));
+      if (line.length > limits.lineLength) notes.push(say("changes.linesCut", { limit: limits.lineLength }));
+      shown.push(sliceWhole(line, 0, limits.lineLength));
       linesLeft--;
-      lengthLeft -= Math.min(line.length, MAX_LINE_LENGTH);
+      lengthLeft -= Math.min(line.length, limits.lineLength);
     }
     if (shown.length === 0) break;
 

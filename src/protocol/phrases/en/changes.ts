@@ -64,6 +64,7 @@ export const changes = {
   noGit: "git is not installed.",
   gitExited: "git ended with code {code}.",
   notARepository: "{folder} is not in a git repository.",
+  patchTooLarge: "The changes come to over {limit} MB, which is too much for one patch.",
   applyInstead: "Apply the draft instead.",
   badBranchName: 'Git does not take "{name}" as the name of a branch.',
   branchExists: "There is a branch {name} already.",

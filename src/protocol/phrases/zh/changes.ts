@@ -65,6 +65,7 @@ export const changes: Wordings<"changes"> = {
   noGit: "git 未安装。",
   gitExited: "git 已退出，退出码为 {code}。",
   notARepository: "{folder} 不在 git 仓库中。",
+  patchTooLarge: "这些改动超过 {limit} MB，无法放进一个补丁。",
   applyInstead: "请改为应用草稿。",
   badBranchName: "Git 不接受“{name}”作为分支名。",
   branchExists: "分支 {name} 已存在。",
