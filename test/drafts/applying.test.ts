@@ -12,6 +12,7 @@ import { keepAsBranch } from "../../src/host/broker/drafts/branch.ts";
 import { Draft } from "../../src/host/broker/drafts/draft.ts";
 import { handOverConflicts } from "../../src/host/broker/drafts/messages.ts";
 import { makePatch } from "../../src/host/broker/drafts/patch.ts";
+import { reviewDraft } from "../../src/host/broker/drafts/review.ts";
 import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { openSandbox } from "../../src/host/sandbox/open.ts";
 import { runProcess } from "../../src/host/sandbox/processes.ts";
@@ -480,4 +481,32 @@ test.each(["overlay", "copy"] as const)("no line that the person wrote is ever l
     { seed: 1, numRuns: Number(process.env.BELAY_TEST_RUNS ?? 8) },
   );
   expect(merges).toBeGreaterThan(0);
+});
+
+test.for(KINDS)("a fork of a draft (%s) has its commits and its changes, and goes its own way", async (kind) => {
+  const files = { "a.txt": "a\n", "same.txt": "s\n", "old/b.txt": "b\n", gone: "g\n" };
+  await using place = openDraft(kind, files, `${GIT} init -q; git add .; ${GIT} commit -qm First`);
+  await place.turn(`echo agent >> a.txt; rm -r old gone; mkdir old; ${GIT} commit -qam Second`);
+
+  const { draft, engine, workspace } = place;
+  const shownAt = kind === "elsewhere" ? join(place.root, "forked") : workspace;
+  const fork = new Draft({
+    place: { ...draft.place, shownAt, root: `${draft.place.root}-fork` },
+    locks: place.root,
+    limits: () => engine.limits(),
+    runsElsewhere: () => false,
+    outside: (work) => inView(undefined, work),
+  });
+  await using _closing = { [Symbol.asyncDispose]: () => fork.close() };
+  await draft.copyTo(fork);
+  place.sh("echo person >> same.txt");
+
+  const command = `git log --format=%s; ls . old; ${GIT} commit -q --allow-empty -m Third`;
+  const { output } = await fork.inside(() =>
+    runProcess("/bin/sh", ["-ec", command], { cwd: shownAt, env: draft.place.env }),
+  );
+  expect(output).toBe("Second\nFirst\n.:\na.txt\nold\nsame.txt\n\nold:\n");
+  expect(await place.look("git log --format=%s")).toBe("Second\nFirst\n");
+  const { listed } = await fork.outside(() => reviewDraft(fork.recorder, workspace));
+  expect(listed.map(({ path }) => path).sort()).toEqual(["a.txt", "gone", "old/b.txt"]);
 });

@@ -79,13 +79,14 @@ export class Draft {
     return await this.#parts.outside(work);
   }
 
-  /** Gives a new draft the work that this one has on record. */
+  /** Gives a new draft the work that this one has on record, and its layers if they hold more, such as commits. */
   async copyTo(other: Draft): Promise<void> {
     await this.outside(async () => {
       mkdirSync(other.place.root, { recursive: true, mode: 0o700 });
       this.recorder.database.run("VACUUM INTO ?", join(other.place.root, "checkpoints.db"));
       const large = (draft: Draft): string => join(draft.place.root, "large");
       if (existsSync(large(this))) await cp(large(this), large(other), { recursive: true });
+      if (this.recorder.records.needsLayers()) await this.layers.copyTo(other.layers);
     });
     other.recorder.database.run("DELETE FROM sets");
     other.recorder.records.remove("delivery");

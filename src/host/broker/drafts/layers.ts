@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync 
 import { chmod, cp } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
+import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin, movePaths, realPath } from "../../base/paths.ts";
 import { findRepository } from "../../sandbox/git.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
@@ -78,6 +79,32 @@ export class Layers {
     const common = findRepository(folder)?.commonFolder;
     const moved = movePaths(made, { from: [old], to: folder });
     this.#writeMade(oldCommon && common ? movePaths(moved, { from: [oldCommon], to: common }) : moved);
+  }
+
+  /** Gives a new draft of the same folder its own copy of them. */
+  async copyTo(other: Layers): Promise<void> {
+    const made = this.made();
+    if (!made) return;
+
+    await other.drop();
+    const theirs = other.#layersOf(made);
+    for (const [index, layer] of this.#layersOf(made).entries()) {
+      const to = theirs[index] as Layer;
+      await copyFolder(ownFolderOf(layer), ownFolderOf(to));
+      if ("work" in to) mkdirSync(to.work);
+    }
+
+    // A copy of a file has another status, and must not seem changed for that.
+    const isCopy = made.kind === "copy";
+    const stamps = isCopy ? this.#readStamps() : new Map<string, string>();
+    for (const [path, stamp] of stamps) {
+      await yieldToEventLoop();
+      const whole = join(this.#place.folder, path);
+      if (stamp && this.#stampAt(made, whole) === stamp) stamps.set(path, other.#stampAt(made, whole) ?? stamp);
+    }
+    mkdirSync(join(other.#root, made.name), { recursive: true, mode: 0o700 });
+    if (isCopy) writeFileSync(join(other.#root, "stamps.json"), JSON.stringify([...stamps]), { flush: true });
+    other.#writeMade(made);
   }
 
   /** `onNew` is called before new ones are made. */
@@ -179,7 +206,7 @@ export class Layers {
   /** Where the draft's own version of one of the person's paths is kept. */
   #changesAt(made: Made, path: string): string {
     const layer = this.#layersOf(made).find((one) => isWithin(one.path, path));
-    return layer ? join("copy" in layer ? layer.copy : layer.upper, relative(layer.path, path)) : "";
+    return layer ? join(ownFolderOf(layer), relative(layer.path, path)) : "";
   }
 
   #stampAt(made: Made, path: string): string | undefined {
@@ -188,8 +215,12 @@ export class Layers {
 
   #stampsAtFirst(): Map<string, string> {
     if (this.#made?.kind !== "copy") return new Map();
-    this.#stamps ??= new Map(JSON.parse(readFileSync(join(this.#root, "stamps.json"), "utf8")));
+    this.#stamps ??= this.#readStamps();
     return this.#stamps;
+  }
+
+  #readStamps(): Map<string, string> {
+    return new Map(JSON.parse(readFileSync(join(this.#root, "stamps.json"), "utf8")));
   }
 
   get isOverlay(): boolean {
@@ -239,6 +270,10 @@ export class Layers {
     await removeOwnFolders({ root: this.#root });
     if (shownAt !== folder) await removeOwnFolders({ root: shownAt });
   }
+}
+
+function ownFolderOf(layer: Layer): string {
+  return "copy" in layer ? layer.copy : layer.upper;
 }
 
 function stampIfThere(stats: Stats | undefined): string | undefined {
