@@ -7,7 +7,7 @@ import { changeUnsent, type UnsentFile } from "../state/unsent.ts";
 import { folderName } from "../text/format.ts";
 import { t } from "../text/translate.ts";
 import { defuse } from "../text/visible.tsx";
-import { useFolderNames } from "../views/folder.ts";
+import { useFolderNames } from "../views/known-folders.ts";
 import { cancelUpload, detachFiles, dismissRefusals, useUploading } from "./uploads.ts";
 
 const FILES_SHOWN = 12;

@@ -8,7 +8,7 @@ import { call } from "../state/connection/api.ts";
 import { useAction, useLoaded } from "../state/requests.ts";
 import { shortPath } from "../state/short-path.ts";
 import { t } from "../text/translate.ts";
-import { useFolderNames } from "./folder.ts";
+import { useFolderNames } from "./known-folders.ts";
 
 const RECENT_SHOWN = 4;
 const HEADING = "truncate pb-1.5 font-medium text-faint text-xs";

@@ -8,7 +8,7 @@ import { useOpenId } from "../../state/navigation.ts";
 import { shortPath } from "../../state/short-path.ts";
 import { useListLook } from "../../state/sidebar.ts";
 import { language, t } from "../../text/translate.ts";
-import { useFolderNames } from "../../views/folder.ts";
+import { useFolderNames } from "../../views/known-folders.ts";
 import { ConversationLink } from "./conversation-link.tsx";
 import { type Group, groupConversations, type Heading } from "./groups.ts";
 

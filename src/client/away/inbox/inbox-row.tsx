@@ -15,7 +15,8 @@ import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { comparisonPath, DraftTag, reviewPath } from "../../views/draft-marks.tsx";
-import { pickedFolder, useFolderNames } from "../../views/folder.ts";
+import { pickedFolder } from "../../views/folder.ts";
+import { useFolderNames } from "../../views/known-folders.ts";
 import { CheckLine, describeTally } from "../../views/receipt.tsx";
 
 const PAGES = { schedules: "/schedules", channels: "/settings/channels" };

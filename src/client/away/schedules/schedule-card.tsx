@@ -17,7 +17,7 @@ import { shortPath } from "../../state/short-path.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
-import { useFolderNames } from "../../views/folder.ts";
+import { useFolderNames } from "../../views/known-folders.ts";
 import { describeTrigger, formatIn, writeRules } from "./wording.ts";
 
 const AMISS: Firing["state"][] = ["failed", "interrupted", "paused", "not_started"];

@@ -7,7 +7,7 @@ import { useOnline } from "../../state/host.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
-import { useFolderNames } from "../../views/folder.ts";
+import { useFolderNames } from "../../views/known-folders.ts";
 import { UncoveredNotice } from "../changes/uncovered.tsx";
 import { undoApply, useOutcomes } from "./state.ts";
 

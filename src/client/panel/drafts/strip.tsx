@@ -6,7 +6,7 @@ import { showPanel, usePanel } from "../../state/panel.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { LineCounts } from "../../views/diff/diff.tsx";
-import { useFolderNames } from "../../views/folder.ts";
+import { useFolderNames } from "../../views/known-folders.ts";
 import { DraftOutcome } from "./outcome.tsx";
 
 /** Above the composer: where a draft's work stands. The review says the same while it is open. */
