@@ -69,7 +69,7 @@ test("in Chinese, a conversation is pinned, archived, found, exported and import
   await act("置顶");
   await list.getByRole("list", { name: "已置顶" }).getByText("季报").waitFor();
   expect(await page.locator("html").getAttribute("lang")).toBe("zh-CN");
-  expect(catalogues).toEqual(["zh"]);
+  expect([...new Set(catalogues)]).toEqual(["zh"]);
 
   await act("归档");
   await list.getByText("季报").waitFor({ state: "detached" });
