@@ -40,7 +40,7 @@ describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kin
       ],
     });
     await using gateway = await startGateway(app.model);
-    const config = { routes: { buddy: gateway.route }, titles: { enabled: false } };
+    const config = { routes: { buddy: gateway.route }, titles: { enabled: false }, defaultMode: "default" };
     writeFiles(app.home, { "config.json": JSON.stringify(config) });
 
     const { command, until, browsed } = startDesktop(app, screen, kind);
@@ -89,9 +89,7 @@ describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kin
 
     await app.api.changeConversation({ params: { conversationId: id }, body: { name: "<b>Tom</b> & Jerry" } });
     await app.send(id, "three");
-    expect(await screen.takeNotification("click")).toMatch(
-      /^&lt;b&gt;Tom&lt;\/b&gt; &amp; Jerry: .*Waiting for your approval/s,
-    );
+    expect(await screen.takeNotification("click")).toMatch(/^&lt;b&gt;Tom&lt;\/b&gt; &amp; Jerry: .*Waiting for you/s);
     await until(shows("Allow once"));
 
     const started = command.descendants();
@@ -105,7 +103,7 @@ describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kin
     await app.answer(await app.waitForApproval(id), "once");
     expect(await command.waitForExit()).toMatchObject({ code: 0 });
     await waitFor("its processes to end", () => !started.some(isAlive));
-    expect(app.exists("ran")).toBe(true);
+    expect(app.sql("SELECT state FROM effects")).toEqual([{ state: "completed" }]);
   });
 
   test("joins a running server, leaves it running with no approval pending, and keeps its size", async ({ skip }) => {
