@@ -1,4 +1,6 @@
-import { readFileSync, symlinkSync } from "node:fs";
+import { execFileSync } from "node:child_process";
+import { readFileSync, rmSync, symlinkSync } from "node:fs";
+import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { execution, hex, workbench } from "./bench.ts";
@@ -108,4 +110,18 @@ test.each([
   ["^\\|cats", /^No matches/],
 ])("grep takes %s as it was meant", async (pattern, found) => {
   expect(await workbench({ f: "cats\ndogs\nls|wc\nls\n" }).say("grep", { pattern, path: "f" })).toMatch(found);
+});
+
+test.each(["grep", "find"])("%s shows nothing from behind a link that is swapped in as it walks", async (tool) => {
+  const bench = workbench({ "a/file": "", "b/open": "hit", c: "hit", "../closed/hit": "hit, and secret" });
+  // ripgrep has listed the workspace, and waits at this pipe.
+  execFileSync("mkfifo", [bench.at("a/.ignore")]);
+  const searching = bench.say(tool, { pattern: tool === "grep" ? "hit" : "{c,hit}" });
+
+  const pipe = await open(bench.at("a/.ignore"), "w");
+  rmSync(bench.at("b"), { recursive: true });
+  symlinkSync("../closed", bench.at("b"));
+  rmSync(bench.at("a/.ignore"));
+  await pipe.close();
+  expect(await searching).toBe(tool === "grep" ? "c:1: hit" : "c");
 });

@@ -1,10 +1,11 @@
-import { join, relative } from "node:path";
+import { basename, dirname, join, relative } from "node:path";
 import { z } from "zod";
+import { attempt, inspect, openReal } from "../../sandbox/inspect.ts";
 import type { Outcome, Tool } from "../tool.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFolder } from "./open.ts";
 import { listing, planRead, type ReadCall } from "./reading.ts";
-import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags } from "./ripgrep.ts";
+import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, walkFlags, watchWalk } from "./ripgrep.ts";
 
 const DEFAULT_LIMIT = 1000;
 const MAX_LIMIT = 20_000;
@@ -37,9 +38,18 @@ async function find(root: string, args: Args, call: ReadCall): Promise<Outcome> 
   const lines: string[] = [];
   const notes: string[] = [];
 
+  const isSteady = watchWalk(root, folder);
+  /** A folder has been listed whole by the time of its first result. */
+  const steady = new Map<string, boolean>();
+
+  function isGenuine(path: string): boolean {
+    if (!steady.has(dirname(path))) steady.set(dirname(path), isSteady(path));
+    return steady.get(dirname(path)) || isReallyThere(path);
+  }
+
   function take(record = ""): boolean {
     const path = join(root, record);
-    if (!wanted(relative(root, path)) || isOffLimits(boundary, path, "find")) return true;
+    if (!wanted(relative(root, path)) || isOffLimits(boundary, path, "find") || !isGenuine(path)) return true;
 
     if (lines.length === limit) {
       notes.push(`There are more than these ${limit} files. Narrow the search or raise limit.`);
@@ -54,4 +64,9 @@ async function find(root: string, args: Args, call: ReadCall): Promise<Outcome> 
 
   if (lines.length === 0 && !args.includeIgnored) notes.push(IGNORED_NOTE);
   return listing(lines.length > 0 ? lines : ["No files match."], notes, call);
+}
+
+function isReallyThere(path: string): boolean {
+  using folder = attempt(() => openReal(dirname(path)));
+  return folder !== undefined && inspect(join(folder.path, basename(path))) !== undefined;
 }

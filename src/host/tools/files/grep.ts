@@ -16,7 +16,16 @@ import {
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFile, openFolder } from "./open.ts";
 import { listing, planRead, type ReadCall } from "./reading.ts";
-import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, type Source, walkFlags } from "./ripgrep.ts";
+import {
+  globFilter,
+  IGNORED_NOTE,
+  IncludeIgnored,
+  ripgrep,
+  type Source,
+  textOf,
+  walkFlags,
+  watchWalk,
+} from "./ripgrep.ts";
 import { EncodingName, sliceWhole } from "./text.ts";
 
 const DEFAULT_LIMIT = 100;
@@ -100,7 +109,7 @@ async function findLines(root: string, args: Args, call: ReadCall, documents: Do
     function take(record: string | undefined): boolean {
       const message = record === undefined ? undefined : (JSON.parse(record) as Message);
       if (message?.type === "begin") {
-        name = nameOf(bytesOf(message.data.path).toString());
+        name = nameOf(textOf(bytesOf(message.data.path)));
         return true;
       }
       if (name === undefined || message?.type === "end" || message?.type === "summary") return true;
@@ -140,7 +149,20 @@ async function findLines(root: string, args: Args, call: ReadCall, documents: Do
         : showPath(path, boundary);
     };
 
-    await run(folder.anchor, [...walk, "--type-not=document"], nameOf);
+    // A file in a folder that has just changed is opened safely and searched again. So are all after it, for the order.
+    const isSteady = watchWalk(root, folder);
+    const again: Named[] = [];
+    await run(folder.anchor, [...walk, "--type-not=document"], (found) => {
+      const [name, path] = [nameOf(found), join(root, found)];
+      if (name === undefined || (again.length === 0 && isSteady(path))) return name;
+      again.push({ path, name });
+      return undefined;
+    });
+    for (const { path, name } of again) {
+      await using file = await openFile(path).catch(() => undefined);
+      if (file && !(await search(name, file))) break;
+    }
+
     if (!isFull) {
       const files: Named[] = [];
       const take = (found = ""): boolean => {

@@ -3,6 +3,7 @@ import { basename, dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
+import { showBytes } from "../../base/byte-paths.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { denialOf, READERS } from "../../sandbox/boundary/denials.ts";
@@ -120,7 +121,7 @@ export function showPath(path: string, { workspace }: Boundary): string {
 
 /** Quotes a name that would break a list of lines, or whose ends could not be seen. */
 export function showName(name: string): string {
-  return /\p{Cc}|^["\s]|\s$/u.test(name) ? JSON.stringify(name) : name;
+  return showBytes(/\p{Cc}|^["\s]|\s$/u.test(name) ? JSON.stringify(name) : name);
 }
 
 export function codeOf(error: unknown): string | undefined {

@@ -1,17 +1,23 @@
+import { isUtf8 } from "node:buffer";
 import { relative, sep } from "node:path";
 import type { Readable } from "node:stream";
 import { z } from "zod";
+import { spellBytes } from "../../base/byte-paths.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { ancestors, inspect, SETTLED_MS } from "../../sandbox/inspect.ts";
 import { startProcess } from "../../sandbox/processes.ts";
 import { ToolError } from "../tool.ts";
 import { foldersFromRepository, PROCESS_FOLDER } from "./names.ts";
+import type { Folder } from "./open.ts";
 
 const TIMEOUT_MS = 60_000;
 const MATCHING_TIMEOUT_MS = 1000;
 const MAX_RECORD_BYTES = 8 * 1024 * 1024;
 const MAX_COMPLAINT_LENGTH = 2000;
+/** A file's times lag behind the clock by less than this, unless its file system keeps whole seconds. */
+const TICK_MS = 20;
 const TOO_SLOW = "The glob takes too long to match. Use one with fewer wildcards and alternatives.";
 
 export const IncludeIgnored = z.boolean();
@@ -74,7 +80,7 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
       if (length <= MAX_RECORD_BYTES) parts.push(part);
       if (end === -1) break;
 
-      if (!take(length <= MAX_RECORD_BYTES ? Buffer.concat(parts).toString() : undefined)) return false;
+      if (!take(length <= MAX_RECORD_BYTES ? textOf(Buffer.concat(parts)) : undefined)) return false;
       parts = [];
       length = 0;
       start = end + 1;
@@ -89,6 +95,27 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
     if (!withinTime(MATCHING_TIMEOUT_MS, () => takeChunk(chunk), tooSlow)) return false;
   }
   return true;
+}
+
+/** A name that is not UTF-8 keeps its bytes, so that it can be looked up again. */
+export function textOf(bytes: Buffer): string {
+  return isUtf8(bytes) ? bytes.toString() : spellBytes(bytes);
+}
+
+/**
+ * ripgrep walks by name, so a link that is swapped in meanwhile can lead it anywhere. A swap changes the folder that
+ * holds it. Call this before the walk. Its test says whether no folder down to a result has changed since.
+ */
+export function watchWalk(root: string, { anchor }: Folder): (path: string) => boolean {
+  const start = Date.now();
+  const isOld = (changedAt = start): boolean => changedAt < start - (changedAt % 1000 === 0 ? SETTLED_MS : TICK_MS);
+
+  // From the deepest up, so that a swap during the test is seen too.
+  return (path) =>
+    ancestors(path)
+      .filter((folder) => isWithin(root, folder))
+      .reverse()
+      .every((folder) => isOld(inspect(`${anchor}/${relative(root, folder) || "."}`)?.ctimeMs));
 }
 
 /** How to walk a folder. It keeps ripgrep out of hidden places; callers still check each path that comes back. */
