@@ -7,6 +7,7 @@ import { findRepository, isBare, protectedPaths } from "../git.ts";
 import { ancestors, attempt, inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { searchTree } from "../tree-search.ts";
+import { runsOnOpening } from "./editor-files.ts";
 import { notablePart, readConfig } from "./git-config.ts";
 import { findGitlinks } from "./gitlinks.ts";
 import { linkTargets } from "./survey.ts";
@@ -62,7 +63,7 @@ export function holdsNestedRepository({ writable }: Boundary, path: string): boo
  * case is ignored, as some file systems do for a folder that is yet to be made.
  */
 export function isProtected(boundary: Boundary, path: string): boolean {
-  if (runsCodeLater(boundary, path)) return true;
+  if (runsCodeLater(boundary, path) || runsOnOpening(path)) return true;
 
   const given = [...boundary.folders, ...boundary.writable];
   const around = ancestors(path).filter(
