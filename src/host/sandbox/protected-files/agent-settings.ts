@@ -29,3 +29,17 @@ export function notableState(path: string, content: Buffer): string | undefined 
       .join("\n");
   });
 }
+
+/** Such a file as it is `now`, but for the part that matters, which is as it was. Nothing if either is broken. */
+export function withEarlierState(path: string, earlier: string, now: string): string | undefined {
+  return attempt(() => {
+    const [old, state] = [JSON.parse(earlier), JSON.parse(now)];
+    for (const key of STATE_FILES.get(basename(path)) ?? []) {
+      state[key] = old[key];
+      for (const project of Object.keys(state.projects ?? {}))
+        state.projects[project][key] = old.projects?.[project]?.[key];
+    }
+    state.projects = (old.projects ?? state.projects) && { ...old.projects, ...state.projects };
+    return JSON.stringify(state, null, 2);
+  });
+}

@@ -1,11 +1,21 @@
-import { mkdirSync, mkdtempSync } from "node:fs";
+import { hash } from "node:crypto";
+import { mkdirSync, mkdtempSync, readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import { GIT_FILES, isTracked } from "../git.ts";
 import { ancestors, attempt, inspect } from "../inspect.ts";
+import { isRewrittenState, withEarlierState } from "./agent-settings.ts";
 import { putBack } from "./restore.ts";
-import { type Change, type Entry, outermostChanges, recordsFolder, type Survey } from "./survey.ts";
+import {
+  type Change,
+  copyPath,
+  type Entry,
+  outermostChanges,
+  recordsFolder,
+  type Survey,
+  saveRecord,
+} from "./survey.ts";
 
 const OBEYED = ["hooks", "config", "config.worktree", "commondir"];
 
@@ -60,6 +70,36 @@ export function takeAwayNewHooks(
   const isTaken = ({ path }: Change): boolean => taken.some((top) => `${path}/`.startsWith(`${top.path}/`));
   const emptied = roots.filter((root) => taken.some(({ path }) => isWithin(root, path)));
   return taken.length > 0 ? { changes: changes.filter(isTaken), roots: emptied, folder } : undefined;
+}
+
+/** No mount can guard a settings file that another agent lacks, or one that it rewrites as it works. */
+export function takeAwayAgentSettings(boundary: Boundary, changes: Change[], sofar?: TakenAway): TakenAway | undefined {
+  const wanted = changes.filter(({ path, before, after }) => after && (!before || isRewrittenState(path)));
+  if (wanted.length === 0) return sofar;
+
+  const folder = sofar?.folder ?? mkdtempSync(join(recordsFolder(boundary), "removed-"));
+  const taken = outermostChanges(wanted).filter((change, index) =>
+    attempt(() => {
+      const before = mendedState(boundary, change) ?? change.before;
+      putBack(boundary, { ...change, before }, join(folder, `agent-${index}-${basename(change.path)}`));
+      return true;
+    }),
+  );
+  const all = wanted.filter(({ path }) => taken.some((top) => isWithin(top.path, path)));
+  return all.length > 0 ? { changes: [...(sofar?.changes ?? []), ...all], roots: sofar?.roots ?? [], folder } : sofar;
+}
+
+/** The rest of such a file, as its sign-in and its sessions, must stay as the agent left it. */
+function mendedState(boundary: Boundary, { path, before, after }: Change): Entry | undefined {
+  if (!isRewrittenState(path) || after?.kind !== "file" || (before && before.kind !== "file")) return undefined;
+
+  const read = (contentHash: string): string => readFileSync(copyPath(boundary, contentHash), "utf8");
+  const text = withEarlierState(path, before ? read(before.hash) : "{}", read(after.hash));
+  if (text === undefined) return undefined;
+
+  const mended = { ...after, hash: hash("sha256", text) };
+  saveRecord(copyPath(boundary, mended.hash), text);
+  return mended;
 }
 
 /** Husky's folder stays open until its `_` is there to be covered. */

@@ -11,7 +11,7 @@ import type { Command } from "../sandbox.ts";
 import { type DeniedWrites, watchDeniedWrites } from "./denied-writes.ts";
 import type { ConfigLine } from "./git-config.ts";
 import { findProjects, isPartOf, ownGitFolder, type Projects } from "./nested.ts";
-import { type TakenAway, takeAwayNewHooks } from "./new-hooks.ts";
+import { type TakenAway, takeAwayAgentSettings, takeAwayNewHooks } from "./new-hooks.ts";
 import { type Watch, WatchRecord, writeOffer } from "./records.ts";
 import { hasServer } from "./servers.ts";
 import { SettingsGuard, type Undone } from "./settings-guard.ts";
@@ -75,6 +75,8 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
     command.outside === true || present.has(path) || (isTurn && needsTrust(path));
   // Between an agent's turns a new file is likely the person's, so it is left for the next turn to report.
   const checkDenied = patience === undefined ? await watchDeniedWrites(command) : undefined;
+  const older = patience === undefined ? lookAtAgentSettings(command)?.changes.map(({ path }) => path) : undefined;
+  const isAgents = ({ path }: Change): boolean => older?.includes(path) === false;
 
   const gitFolders = guardsSettings ? [...projects.given, ...projects.nested].flatMap(gitFoldersOf) : [];
   const isApproved = (path: string): boolean =>
@@ -95,8 +97,8 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
         const denied = await checkDenied?.(jobs);
         const projects = await findProjects(command, { afresh: true });
         const undone = guard.takeUndone();
-        const { changes: left, taken } = check(command, projects, watch, jobs, wasThere);
-        const changes = [...left, ...checkAgentSettings(command, jobs)];
+        const inProjects = check(command, projects, watch, jobs, wasThere);
+        const { changes, taken } = checkAgentSettings(command, jobs, isAgents, inProjects);
 
         const when = during?.(inherited) ?? say(inherited ? "sandbox.duringOrSince" : "sandbox.duringCommand");
         const notes = undone.map((change) => explainUndone(boundary, change));
@@ -245,14 +247,29 @@ function beginAgentSettings({ boundary, agentSettings }: Command): void {
   );
 }
 
-function checkAgentSettings({ boundary, agentSettings }: Command, jobs: Command[]): Change[] {
-  const record = agentSettings?.length ? new WatchRecord(boundary, "watch-agent") : undefined;
-  const watch = record?.read();
-  if (!record || !watch) return [];
+function lookAtAgentSettings({ boundary, agentSettings }: Command): { now: Survey; changes: Change[] } | undefined {
+  const watch = agentSettings?.length ? new WatchRecord(boundary, "watch-agent").read() : undefined;
+  if (!watch) return undefined;
 
   const now = survey({ ...boundary, hidden: [] }, watch.roots);
-  record.write({ ...now, granted: [] }, jobs.length > 0 ? "anything" : "nothing");
-  return findChanges(watch, now);
+  return { now, changes: findChanges(watch, now) };
+}
+
+/** Adds its own findings to those `sofar`. */
+function checkAgentSettings(
+  command: Command,
+  jobs: Command[],
+  isAgents: (change: Change) => boolean,
+  sofar: Pick<Found, "changes" | "taken">,
+): Pick<Found, "changes" | "taken"> {
+  const { boundary } = command;
+  const found = lookAtAgentSettings(command);
+  if (!found) return sofar;
+
+  const taken = takeAwayAgentSettings(boundary, found.changes.filter(isAgents), sofar.taken);
+  const { now, changes } = (taken !== sofar.taken && lookAtAgentSettings(command)) || found;
+  new WatchRecord(boundary, "watch-agent").write({ ...now, granted: [] }, jobs.length > 0 ? "anything" : "nothing");
+  return { changes: [...sofar.changes, ...changes], taken };
 }
 
 /** Adds what has become protected since a survey, as it stands now. */
