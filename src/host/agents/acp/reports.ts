@@ -98,6 +98,12 @@ export function merge(known: Report | undefined, update: Report, agent: AcpAgent
   };
 }
 
+/** Where a command is said to run. */
+export function folderOf(report: Report, workspace: string): string {
+  const { workdir, cwd, directory } = inputOf(report);
+  return resolve(workspace, String(workdir ?? cwd ?? directory ?? ""));
+}
+
 export function describeCall(
   report: Report,
   { agent, mcp, sandbox, launch }: SessionParts,
@@ -117,11 +123,7 @@ export function describeCall(
   if (server && relayed && relayed.name !== server) return describeShared(id, server, relayed, args);
 
   if (!server && command !== undefined) {
-    const plan = commandPlan(
-      command,
-      resolve(workspace, String(args.workdir ?? args.cwd ?? args.directory ?? "")),
-      confined,
-    );
+    const plan = commandPlan(command, folderOf(report, workspace), confined);
     return { id, name: "bash", category: "exec", description: firstLine(command), plan };
   }
 

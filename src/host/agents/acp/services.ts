@@ -18,13 +18,15 @@ import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
 import { type Outcome, type Tool, ToolError, type ToolReply } from "../../tools/tool.ts";
 import type { Grant } from "../external/call.ts";
-import { commandOf, diffsOf, inputOf, pathsOf, showFile } from "./reports.ts";
+import { commandOf, diffsOf, folderOf, inputOf, pathsOf, type Report, showFile } from "./reports.ts";
 import type { AgentCall, Turn } from "./turn.ts";
 
 const NO_CARD = { allowed: false, by: "boundary", detail: "the call has no card to ask on." } as const;
 const REFUSED = -32_603;
 const MAX_OUTPUT_BYTES = 2 ** 20;
 const TIMEOUT_SECONDS = 3600;
+/** Agents set these for every command, and they change only how it prints. */
+const PLAIN_OUTPUT = /^(?:(?:GIT_)?PAGER=(?:cat)?|(?:TERM|NO_COLOR|CLAUDECODE)=[\w-]*)$/;
 
 interface Terminal {
   running: RunningCommand;
@@ -93,7 +95,9 @@ export class Services {
     const tool = bashTool({ ...sandbox, startCommand }, jobs);
 
     const script = toScript([request.command, ...(request.args ?? [])]);
-    const call = this.#turn.find((open) => open.served.size === 0 && commandOf(open.report) === script);
+    const call = this.#turn.find(
+      ({ served, report }) => served.size === 0 && commandOf(report) === script && this.#addsNothing(request, report),
+    );
     call?.served.add(script);
 
     const args = { command: [...this.#preamble(request), script].join("\n"), timeout: TIMEOUT_SECONDS };
@@ -192,6 +196,13 @@ export class Services {
     const names = (call: AgentCall): boolean =>
       pathsOf(call.report).some((known) => resolve(workspace, known) === resolve(workspace, path));
     return this.#turn.find((call) => call.report.kind === kind && names(call) && matches(call));
+  }
+
+  /** A permission covers a command as it was shown. With another folder or more variables, it gets a card of its own. */
+  #addsNothing({ cwd, env = [] }: acp.CreateTerminalRequest, report: Report): boolean {
+    const { workspace } = this.#turn;
+    const isAsShown = resolve(workspace, cwd ?? "") === folderOf(report, workspace);
+    return isAsShown && env.every(({ name, value }) => PLAIN_OUTPUT.test(`${name}=${value}`));
   }
 
   /** The folder and the variables are a part of the command, so that the rules and the person see them. */
