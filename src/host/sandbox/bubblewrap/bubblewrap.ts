@@ -1,5 +1,5 @@
 import { addAbortListener } from "node:events";
-import { realpathSync } from "node:fs";
+import { fstatSync, realpathSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { type Access, decideAccess } from "../access.ts";
 import { confinedEnvironment, workerEnvironment } from "../environment.ts";
@@ -57,8 +57,11 @@ function bubblewrapSandbox(bwrap: string, host: NodeJS.ProcessEnv, bindsFds: boo
 
   function build(plan: SandboxPlan): Instance {
     using handles = new DisposableStack();
-    const toHold = bindsFds ? mountsToHold(plan.mounts) : [];
-    return new Instance(plan, new Map(toHold.map((mount) => [mount, handles.use(openReal(mount.path, O_PATH)).fd])));
+    const held = mountsToHold(plan.mounts).map(
+      (mount) => [mount, handles.use(openReal(mount.path, O_PATH)).fd] as const,
+    );
+    if (bindsFds) return new Instance(plan, new Map(held));
+    return new Instance(plan, new Map(), new Map(held.map(([mount, fd]) => [mount, fstatSync(fd)])));
   }
 
   async function runInKept(run: AbortSignal, plan: SandboxPlan, command: Command): Promise<RunningCommand> {

@@ -1,8 +1,9 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, type Stats } from "node:fs";
 import { type Duplex, PassThrough, type Readable, Transform, type Writable } from "node:stream";
 import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { onDisk } from "../../base/byte-paths.ts";
+import { isWithin } from "../../base/paths.ts";
 import type { Environment } from "../environment.ts";
 import { attempt, inspect } from "../inspect.ts";
 import { type Link, proxyVariables } from "../network/link.ts";
@@ -54,11 +55,13 @@ export class Instance {
   readonly #built: Promise<boolean>;
   readonly #leftBehind: Promise<boolean>;
   #isIdle = false;
+  #unchecked: Map<Mount, Stats> | undefined;
 
-  /** `held` has a descriptor for each mount that is to be made by one. */
-  constructor(plan: SandboxPlan, held: Map<Mount, number>) {
+  /** `held` has a descriptor for each mount that is to be made by one. An old bubblewrap's are `checked` afterwards. */
+  constructor(plan: SandboxPlan, held: Map<Mount, number>, checked?: Map<Mount, Stats>) {
     const { programs, options, mounts, channels } = plan;
     this.#plan = plan;
+    this.#unchecked = checked;
     this.#fingerprint = fingerprint(plan);
     clearMountPoints(mounts);
 
@@ -120,6 +123,14 @@ export class Instance {
       throw startFailure(child.stderrTail().trim() || say("sandbox.exited", { code }));
     }
 
+    const swapped = this.#unchecked && this.#findSwapped(this.#unchecked);
+    this.#unchecked = undefined;
+    if (swapped) {
+      this.#kill();
+      closePipes(child);
+      throw startFailure(say("sandbox.swapped", { path: swapped }));
+    }
+
     const { env, programs } = this.#plan;
     const exports = Object.entries(proxyVariables(link, env)).map(([name, value]) => ["export", `${name}=${value}`]);
     const line = [...exports, ["exec", programs.bash, "--norc", "-c", script, "bash"]].map(quoteWords).join("; ");
@@ -142,6 +153,19 @@ export class Instance {
     this.#isIdle = false;
     this.#kill();
     closePipes(this.#child);
+  }
+
+  /** A mount by name follows a link that was swapped in. It then lies elsewhere, or shows another file. */
+  #findSwapped(expected: Map<Mount, Stats>): string | undefined {
+    const { mounts } = this.#plan;
+    const pid = firstProcess(this.#child) ?? -1;
+    const points = new Set(mountPoints(pid));
+
+    return mounts.find((mount, index) => {
+      const [wanted, found] = [expected.get(mount), inspect(`/proc/${pid}/root${mount.path}`)];
+      const isAsPlanned = points.has(mount.path) && found?.ino === wanted?.ino && found?.dev === wanted?.dev;
+      return wanted && !isAsPlanned && !mounts.slice(index + 1).some(({ path }) => isWithin(path, mount.path));
+    })?.path;
   }
 
   #runAndStay(line: string): RunningCommand {

@@ -15,6 +15,7 @@ export const sandbox = {
   jobElsewhere: "Another Belay process runs {jobId}. Stop it there.",
   noJob: "There is no job {jobId}.",
   replaced: "{path} was replaced and a rule denies reading it",
+  swapped: "{path} has been moved, or replaced by a link.",
   newSocket: "a program outside the sandbox began to listen on {path}, which only a new sandbox hides",
   badProxy: "{variable} is not the address of an HTTP or SOCKS5 proxy.",
   proxyForm: "Write it as http://HOST:PORT.",

@@ -16,6 +16,7 @@ export const sandbox: Wordings<"sandbox"> = {
   jobElsewhere: "{jobId} 由另一个 Belay 进程运行，请在那里停止它。",
   noJob: "没有后台任务 {jobId}。",
   replaced: "{path} 被替换了，而有规则禁止读取它",
+  swapped: "{path} 已被移动，或被链接替换。",
   newSocket: "沙箱外的程序开始监听 {path}，只有新的沙箱才能隐藏它",
   badProxy: "{variable} 不是 HTTP 或 SOCKS5 代理的地址。",
   proxyForm: "请写成 http://HOST:PORT。",
