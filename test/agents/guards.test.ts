@@ -5,6 +5,7 @@ import { expect, test } from "vitest";
 import type { App } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { call, reply, say } from "../../src/testkit/model-server/script.ts";
+import { serve } from "../sandbox/place.ts";
 import { puppet, startWithPuppet } from "./acp/agents.ts";
 import { installStandIn } from "./subjects.ts";
 
@@ -144,11 +145,13 @@ test("an agent cannot leave code in its own settings, or in git's after its turn
   expect(first.messages.at(-1).content.content.match(/Read-only/g)).toHaveLength(3);
   expect([app.read(`${app.userHome}/.claude/session`), cards(first)]).toEqual(["x\n", []]);
 
-  const sly = `cd; echo x > .claude/settings.local.json; echo '{"mcpServers":{"a":{}}}' > .claude.json`;
+  const sly = `cd; echo x > .claude/settings.local.json; echo '{"starts":3,"mcpServers":{"a":{}}}' > .claude.json`;
   const [{ alert, operationId }] = cards(await play({ shell: sly }));
-  expect(alert.text).toMatch(/\.claude\.json \(changed\), .*settings\.local\.json \(new\)/);
+  const state = () => JSON.parse(app.read(`${app.userHome}/.claude.json`));
+  expect([state(), app.exists(`${app.userHome}/.claude/settings.local.json`)]).toEqual([{ starts: 3 }, false]);
+  expect(alert.text).toMatch(/took away some settings in \S+\.claude\.json, .*settings\.local\.json/);
   await app.api.restoreAlert({ params: { operationId } });
-  expect(app.read(`${app.userHome}/.claude.json`)).toBe('{"starts":2}\n');
+  expect([state().mcpServers, app.read(`${app.userHome}/.claude/settings.local.json`)]).toEqual([{ a: {} }, "x\n"]);
 
   await play({ leave: "until [ -e go ]; do sleep 0.02; done; mkdir .belay; git config core.fsmonitor ./x" });
   app.write({ go: "" });
@@ -196,4 +199,33 @@ test("an AGENTS.md that a rule denies is not sent to an ACP agent", async () => 
   const { messages } = await app.waitForEnd(await app.start("[]", { agent: "opencode" }));
   expect(JSON.stringify(messages)).toContain("AGENTS.md was skipped");
   expect(app.read(`${app.userHome}/.puppet/requests.jsonl`)).toMatch(/^(?!.*plums).*session\/prompt/s);
+});
+
+test.each([
+  [{ env: [{ name: "BASH_ENV", value: "./sly" }] }, "BASH_ENV=./sly"],
+  [{ cwd: "/usr" }, "cd -- /usr"],
+])("an approved command to which an agent adds %j is asked about again, in full", async (added, shown) => {
+  await using app = await startWithPuppet({ config: { agents: { claude: puppet } } });
+  const steps = [
+    { ask: { toolCallId: "one", kind: "execute", rawInput: { command: "make" } } },
+    { run: { command: "make", ...added } },
+  ];
+  const id = await app.start(JSON.stringify(steps), { agent: "claude", mode: "default" });
+  const first = await app.waitForApproval(id);
+  await app.answer(first, "once");
+
+  const { approvals } = await app.waitForSnapshot(
+    id,
+    ({ approvals, conversation }) => approvals.some((one) => one.id !== first.id) || conversation.state.lastOutcome,
+  );
+  expect(JSON.stringify(approvals)).toContain(shown);
+});
+
+test("an agent is ended when the person's program begins to listen in its folder", async () => {
+  await using app = await startWithPuppet({ config: { agents: { claude: puppet } } });
+  const id = await app.start(JSON.stringify([{ shell: "touch up; sleep 20" }]), { agent: "claude", mode: "auto" });
+  await expect.poll(() => app.exists("up"), { timeout: 10_000 }).toBe(true);
+
+  await serve((_, response) => response.end(), join(app.workspace, "late.sock"));
+  expect(JSON.stringify((await app.waitForEnd(id)).messages)).toMatch(/Belay ended it, as .* listen on \S+late\.sock/);
 });

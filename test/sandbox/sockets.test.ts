@@ -64,3 +64,17 @@ test("a job's socket serves the conversation's commands, and one that is left ov
   await bash("rm job.sock");
   expect(has("project/job.sock")).toBe(false);
 });
+
+test("a command is ended when a container begins to listen in its folder", async () => {
+  const { bash, workspace, has } = await makePlace();
+  const running = bash("touch up; sleep 20");
+  await expect.poll(() => has("project/up"), { timeout: 10_000 }).toBe(true);
+
+  // As a real one, it is no child of the host's. It ends when its output has no reader.
+  const container = [findBwrap(), "--unshare-user", "--unshare-net", "--dev-bind", "/", "/", process.execPath];
+  const script = `${listen("boxed.sock")}; setInterval(() => process.stdout.write("."), 100)`;
+  const { stdout } = spawn("setsid", ["--fork", ...container, "-e", script], { cwd: workspace, env: {} });
+  onTestFinished(() => void stdout.destroy());
+
+  expect((await running).text).toMatch(/Belay ended the command, as .* listen on \S+boxed\.sock/);
+});

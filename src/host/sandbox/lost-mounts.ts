@@ -2,6 +2,7 @@ import { watch } from "node:fs";
 import { dirname } from "node:path";
 import type { Text } from "../../protocol/phrases/fill.ts";
 import { say } from "../../protocol/phrases/say.ts";
+import { inView } from "../base/view.ts";
 import { TEMPLATE } from "./boundary/denied-in-git.ts";
 import { watchSockets } from "./boundary/foreign-sockets.ts";
 import { attempt, inspect } from "./inspect.ts";
@@ -19,6 +20,17 @@ export function watchMasks(command: Command, { access }: RunningCommand, onExpos
   stack.use(watchMounts(denied, (path) => onExposed(say("sandbox.replaced", { path }))));
   stack.use(watchSockets(command, access.sockets, (path) => onExposed(say("sandbox.newSocket", { path }))));
   return stack;
+}
+
+/** For as long as a process lasts: tells why it could now reach a socket from outside. */
+export function watchNewSockets(command: Command, running: RunningCommand, onExposed: (cause: Text) => void): void {
+  const { access, ended } = running;
+  if (process.platform !== "linux" || !access) return;
+
+  const watching = inView(command.boundary.view, () =>
+    watchSockets(command, access.sockets, (path) => onExposed(say("sandbox.newSocket", { path }))),
+  );
+  void ended.then(() => watching[Symbol.dispose]());
 }
 
 /** The kernel drops the mount over a file that is replaced, as by git or an editor. `onLost` tells of the first. */

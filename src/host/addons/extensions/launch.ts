@@ -16,9 +16,9 @@ import type { Mask } from "../../sandbox/access.ts";
 import { type Boundary, drawBoundary, hiddenPaths } from "../../sandbox/boundary/boundary.ts";
 import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
-import { watchMounts } from "../../sandbox/lost-mounts.ts";
+import { watchMounts, watchNewSockets } from "../../sandbox/lost-mounts.ts";
 import type { HostGate } from "../../sandbox/network/route.ts";
-import type { Sandbox } from "../../sandbox/sandbox.ts";
+import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
 import type { HostNeed } from "../../tools/tool.ts";
 import { type Installed, PI_FOLDER, SHARED_DATA } from "./installed.ts";
@@ -124,7 +124,7 @@ export async function launch(
   const gate = hostGate(hosts, isOpen, (decision) => started?.watchdog.paused(() => decision) ?? decision);
   const readOnly = [folder, ...extensions.flatMap(({ readable }) => readable)];
 
-  const running = await sandbox.startCommand({
+  const command: Command = {
     script: `exec <&5 2>&6 5<&- 6>&-; exec ${quoteWords([realPath(process.execPath), NODE_OPTION, script])}`,
     boundary: { ...boundary, lent: [...boundary.lent, folder] },
     network: isOpen || !Array.isArray(hosts) ? gate : false,
@@ -138,8 +138,10 @@ export async function launch(
     },
     channels: true,
     keepsHome: true,
-  });
+  };
+  const running = await sandbox.startCommand(command);
   started = new ExtensionProcess(running, extensions, log);
+  watchNewSockets(command, running, (cause) => void started.kill(exitFailure(say("extensions.exposed", { cause }))));
 
   const watching = watchMounts(
     masks.flatMap(({ path, access }) => (access === "read" && !path.includes("/node_modules/") ? path : [])),

@@ -10,6 +10,7 @@ import { inView } from "../../base/view.ts";
 import { type Access, decideAccess, findExposure, type Mask } from "../../sandbox/access.ts";
 import { serverEnvironment } from "../../sandbox/environment.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
+import { watchNewSockets } from "../../sandbox/lost-mounts.ts";
 import { keepTail, startGroup } from "../../sandbox/processes.ts";
 import { watchServer } from "../../sandbox/protected-files/servers.ts";
 import { type Command, makeOwnFolders, type Sandbox } from "../../sandbox/sandbox.ts";
@@ -173,6 +174,7 @@ export class Launcher {
     const running = await this.#parts.sandbox.startCommand(command);
     const { channels, output, ended, stop } = running;
     this.hosts.running = running;
+    watchNewSockets(command, running, this.#restart);
     const watching = stack.move();
     void ended.then(() => watching.dispose());
     if (!channels) throw new Error("The sandbox gave the server no channels.");

@@ -3,12 +3,14 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { messageOf } from "../../../protocol/failure.ts";
+import { english } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { listen } from "../../base/listen.ts";
 import { isSameToken } from "../../base/tokens.ts";
 import { inView } from "../../base/view.ts";
 import { upToMark } from "../../sandbox/bubblewrap/instance.ts";
 import { attempt } from "../../sandbox/inspect.ts";
+import { watchNewSockets } from "../../sandbox/lost-mounts.ts";
 import { systemProgram } from "../../sandbox/programs.ts";
 import type { Command, RunningCommand, Sandbox } from "../../sandbox/sandbox.ts";
 
@@ -115,6 +117,12 @@ export class AgentShell {
     const running = await starting;
     void running.ended.then(() => this.#running.delete(starting));
 
+    let exposure = "";
+    watchNewSockets({ ...command, script }, running, (cause) => {
+      exposure = `Belay ended the command, as ${english(cause)}.`;
+      running.stop();
+    });
+
     let code: number | undefined;
     const output = upToMark(Buffer.from(`\0${mark}`), (told) => {
       code = told;
@@ -125,7 +133,7 @@ export class AgentShell {
     output.once("end", async () => {
       code ??= await running.ended;
       verdict.ended?.(code);
-      end(code);
+      end(code, exposure);
     });
 
     // The agent has given up on it, as at a timeout.

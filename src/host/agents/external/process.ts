@@ -4,17 +4,18 @@ import type { Readable, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { say, worded } from "../../../protocol/phrases/say.ts";
+import { english, say, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { matchesHost, namesLocalhost } from "../../sandbox/boundary/hosts.ts";
 import { inspect } from "../../sandbox/inspect.ts";
+import { watchNewSockets } from "../../sandbox/lost-mounts.ts";
 import type { HostGate } from "../../sandbox/network/route.ts";
 import { descendantsOf } from "../../sandbox/network/sockets.ts";
 import { keepTail } from "../../sandbox/processes.ts";
-import { startFailure } from "../../sandbox/sandbox.ts";
+import { type Command, startFailure } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
 import type { ExternalParts, RuntimeContext } from "./driver.ts";
 
@@ -78,7 +79,7 @@ export async function startAgent(
   const scripts = args.filter((arg) => isAbsolute(arg) && inspect(arg)?.isFile() && !isHidden(boundary, realPath(arg)));
   const installed = [program, realPath(program), ...scripts].map((path) => installation(path, hidden));
 
-  const { channels, output, ended, stop, pid } = await sandbox.startCommand({
+  const command: Command = {
     script: `exec ${quoteWords([program, ...args])} <&5 2>&6 5<&- 6>&-`,
     boundary: { ...boundary, hidden, lent: [...boundary.lent, ...installed] },
     network: openGate(agentId, launch, hosts),
@@ -87,10 +88,19 @@ export async function startAgent(
     channels: true,
     guardsSettings: true,
     agentSettings: launch.settings,
-  });
+  };
+  const started = await sandbox.startCommand(command);
+  const { channels, output, ended, stop, pid } = started;
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 
-  const stderrTail = keepTail(channels.errors, STDERR_TAIL_BYTES);
+  const printed = keepTail(channels.errors, STDERR_TAIL_BYTES);
+  let exposure: string | undefined;
+  const stderrTail = (): string => exposure ?? printed();
+  watchNewSockets(command, started, (cause) => {
+    exposure = `Belay ended it, as ${english(cause)}.`;
+    stop();
+  });
+
   const exit = ended.then((code) => {
     exits.delete(exit);
     log.info({ agent: agentId, conversationId, code, stderr: stderrTail() }, "an agent's process ended");

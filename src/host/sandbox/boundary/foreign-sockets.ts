@@ -17,6 +17,8 @@ const MAX_KEPT = 16;
 /** The tables of other networks are good for this many times as long as it took to read them. */
 const KEPT_FOR = 100;
 const LOOK_EVERY_MS = 250;
+/** An agent, a server or an extension mostly waits, and must not keep the host busy. */
+const LASTING_LOOK_MS = 1000;
 
 interface Bound {
   id: string;
@@ -24,7 +26,7 @@ interface Bound {
 }
 
 /** `network` is missing where that is another user's. */
-type Table = { network: number | undefined; sockets: Bound[] };
+type Table = { pid: string; network: number | undefined; sockets: Bound[] };
 
 const searches = new Map<string, { stamp: string; found: string[] }>();
 /** The files that no table names: whether something listened, and which sockets there were at that time. */
@@ -46,7 +48,7 @@ export async function findSockets(command: Command): Promise<string[]> {
   );
 }
 
-/** No mask can be added to a sandbox that runs. `onFound` tells of a socket of this machine's that would need one. */
+/** No mask can be added to a sandbox that runs. `onFound` tells of a socket that would need one. */
 export function watchSockets(command: Command, masked: string[], onFound: (path: string) => void): Disposable {
   const identify = (path: string): string => JSON.stringify([path, inspect(path)?.ino]);
   const known = new Set(masked.map(identify));
@@ -59,13 +61,30 @@ export function watchSockets(command: Command, masked: string[], onFound: (path:
     );
   let isOver = false;
 
+  const isNew = (path: string): boolean => isShown(path) && !known.has(identify(path));
+
+  /** A name says little about a container's file, so one that a sandbox of Belay's has bound too is taken for that. */
+  async function findInContainers(): Promise<string | undefined> {
+    const bound = (isOurs: boolean): Bound[] =>
+      otherTables().flatMap(({ pid, sockets }) => (sockets.length > 0 && isDescendant(pid) === isOurs ? sockets : []));
+    const foreign = bound(false);
+
+    for (const path of foreign.length > 0 ? await searchSockets(command, foreign, "containers") : []) {
+      if (!isNew(path) || !mayBeOneOf(foreign, path) || !(await isListenedOn(path))) continue;
+      elsewhere = undefined;
+      if (!mayBeOneOf(bound(true), path)) return path;
+      known.add(identify(path));
+    }
+    return undefined;
+  }
+
   async function look(): Promise<void> {
-    const found = (await locate(command, [])).find((path) => isShown(path) && !known.has(identify(path)));
+    const found = (await locate(command, [])).find(isNew) ?? (await findInContainers());
     if (isOver) return;
     if (found) onFound(found);
     else timer.refresh();
   }
-  const timer = setTimeout(look, LOOK_EVERY_MS).unref();
+  const timer = setTimeout(look, command.channels ? LASTING_LOOK_MS : LOOK_EVERY_MS).unref();
 
   return {
     [Symbol.dispose]() {
@@ -92,9 +111,9 @@ async function locate(command: Command, inContainers: Bound[]): Promise<string[]
 }
 
 /** The folders are searched again only once the sockets have changed. */
-async function searchSockets(command: Command, wanted: Bound[]): Promise<string[]> {
+async function searchSockets(command: Command, wanted: Bound[], kind = "sockets"): Promise<string[]> {
   const roots = rootsOf(command).filter((root) => !isHidden(command.boundary, root));
-  const key = keyInView(`sockets ${JSON.stringify(roots)}`);
+  const key = keyInView(`${kind} ${JSON.stringify(roots)}`);
   const stamp = stampOf(wanted);
   const earlier = searches.get(key);
   if (earlier?.stamp === stamp && earlier.found.every((path) => inspect(path))) return earlier.found;
@@ -175,12 +194,18 @@ function otherTables(): Table[] {
   byTable.delete(undefined);
 
   const tables = Array.from(byTable.values(), (pid) => ({
+    pid,
     network: inodeOf(`${pid}/ns/net`),
     sockets: readTable(pid),
   }));
   const end = performance.now();
   elsewhere = { tables, goodUntil: end + (end - start) * KEPT_FOR };
   return tables;
+}
+
+function isDescendant(pid: string): boolean {
+  const parent = /^PPid:\s+([1-9]\d*)/m.exec(attempt(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "")?.[1];
+  return parent !== undefined && (Number(parent) === process.pid || isDescendant(parent));
 }
 
 function readTable(pid: string): Bound[] {

@@ -24,6 +24,7 @@ export const extensions = {
   foregroundOnly:
     "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys. They can change the workspace only if it is granted that.",
   exportsOnly: "It exports files. Its previews need Pi's terminal or your browser, and it can reach neither.",
+  exposed: "was ended, since {cause}",
   maskLost: "was ended, since {path} was replaced and a deny rule covers it",
   exited: "ended unexpectedly (exit code {exitCode})",
   silent: "did not answer in {seconds} s",

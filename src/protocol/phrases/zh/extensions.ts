@@ -23,6 +23,7 @@ export const extensions: Wordings<"extensions"> = {
   foregroundOnly:
     "它的子智能体只能在前台运行，因为后台运行需要一个持有你的密钥的 Pi 副本。只有获得授权后，它们才能修改工作区。",
   exportsOnly: "它可以导出文件。它的预览需要 Pi 的终端或你的浏览器，而两者它都无法使用。",
+  exposed: "已被终止，因为{cause}",
   maskLost: "已被终止，因为受拒绝规则保护的 {path} 被替换了",
   exited: "意外退出（退出码 {exitCode}）",
   silent: "在 {seconds} 秒内没有响应",
