@@ -12,6 +12,8 @@ const MAY_BE_LOSSY = /[\ufffd\uffff]/;
 const CHARACTER_LENGTHS = [1, 2, 3, 4];
 
 export function spellBytes(bytes: Buffer): string {
+  if (isUtf8(bytes) && !bytes.includes(MARK)) return bytes.toString();
+
   let text = "";
   for (let at = 0; at < bytes.length; ) {
     const length = CHARACTER_LENGTHS.find((count) => isUtf8(bytes.subarray(at, at + count)));

@@ -2,7 +2,7 @@ import { readFileSync, type Stats } from "node:fs";
 import { type Duplex, PassThrough, type Readable, Transform, type Writable } from "node:stream";
 import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { onDisk } from "../../base/byte-paths.ts";
+import { onDisk, spellBytes } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Environment } from "../environment.ts";
 import { attempt, inspect } from "../inspect.ts";
@@ -256,7 +256,8 @@ function fingerprint(plan: SandboxPlan): string {
 }
 
 function mountPoints(pid: number): string[] {
-  return Array.from(readProc(`${pid}/mountinfo`).matchAll(/^(?:[^ ]+ ){4}([^ ]+)/gm), ([, path = ""]) =>
+  const table = attempt(() => spellBytes(readFileSync(`/proc/${pid}/mountinfo`))) ?? "";
+  return Array.from(table.matchAll(/^(?:[^ ]+ ){4}([^ ]+)/gm), ([, path = ""]) =>
     path.replaceAll(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8))),
   );
 }

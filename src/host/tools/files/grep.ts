@@ -1,6 +1,7 @@
 import { type FileHandle, lstat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
+import { spellBytes } from "../../base/byte-paths.ts";
 import type { Documents } from "../documents/documents.ts";
 import type { DocumentText } from "../documents/parser/exchange.ts";
 import { type Outcome, type Tool, ToolError } from "../tool.ts";
@@ -16,16 +17,7 @@ import {
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
 import { openFile, openFolder } from "./open.ts";
 import { listing, planRead, type ReadCall } from "./reading.ts";
-import {
-  globFilter,
-  IGNORED_NOTE,
-  IncludeIgnored,
-  ripgrep,
-  type Source,
-  textOf,
-  walkFlags,
-  watchWalk,
-} from "./ripgrep.ts";
+import { globFilter, IGNORED_NOTE, IncludeIgnored, ripgrep, type Source, walkFlags, watchWalk } from "./ripgrep.ts";
 import { EncodingName, sliceWhole } from "./text.ts";
 
 const DEFAULT_LIMIT = 100;
@@ -109,7 +101,7 @@ async function findLines(root: string, args: Args, call: ReadCall, documents: Do
     function take(record: string | undefined): boolean {
       const message = record === undefined ? undefined : (JSON.parse(record) as Message);
       if (message?.type === "begin") {
-        name = nameOf(textOf(bytesOf(message.data.path)));
+        name = nameOf(spellBytes(bytesOf(message.data.path)));
         return true;
       }
       if (name === undefined || message?.type === "end" || message?.type === "summary") return true;

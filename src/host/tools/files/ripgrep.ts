@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { relative, sep } from "node:path";
 import type { Readable } from "node:stream";
 import { z } from "zod";
@@ -71,6 +70,8 @@ export async function ripgrep({ flags, source, separator, signal, take }: Search
 async function readRecords(output: Readable, separator: string, take: Search["take"]): Promise<boolean> {
   let parts: Buffer[] = [];
   let length = 0;
+  // A bare name keeps its bytes, so that it can be looked up again.
+  const decode = separator === "\0" ? spellBytes : String;
 
   function takeChunk(chunk: Buffer): boolean {
     for (let start = 0; start < chunk.length; ) {
@@ -80,7 +81,7 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
       if (length <= MAX_RECORD_BYTES) parts.push(part);
       if (end === -1) break;
 
-      if (!take(length <= MAX_RECORD_BYTES ? textOf(Buffer.concat(parts)) : undefined)) return false;
+      if (!take(length <= MAX_RECORD_BYTES ? decode(Buffer.concat(parts)) : undefined)) return false;
       parts = [];
       length = 0;
       start = end + 1;
@@ -95,11 +96,6 @@ async function readRecords(output: Readable, separator: string, take: Search["ta
     if (!withinTime(MATCHING_TIMEOUT_MS, () => takeChunk(chunk), tooSlow)) return false;
   }
   return true;
-}
-
-/** A name that is not UTF-8 keeps its bytes, so that it can be looked up again. */
-export function textOf(bytes: Buffer): string {
-  return isUtf8(bytes) ? bytes.toString() : spellBytes(bytes);
 }
 
 /**
