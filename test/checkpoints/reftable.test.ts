@@ -57,6 +57,17 @@ describe.each(["sha1", "sha256"])("in a reftable of %s", (format) => {
     expect(found.match(/^\w+/gm)).toEqual(subjects);
   });
 
+  test("a table that is too large to read keeps its refs", async () => {
+    await using place = openPlace({ a: "one" }, { maxFileMegabytes: 0.01 });
+    place.sh(git(`${history}; git branch newest`));
+    const turn = await place.turn(git("git branch -qD newest"));
+    place.sh(git("git branch mine"));
+    const before = place.sh(git("git for-each-ref"));
+
+    await place.rewind(turn);
+    expect(place.sh(git("git for-each-ref")).split("\n")).toEqual(expect.arrayContaining(before.split("\n")));
+  });
+
   test("everyday work leaves a rewind nothing to add", async () => {
     await using place = openPlace({ a: "one" });
     place.sh(git(history));

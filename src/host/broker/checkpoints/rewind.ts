@@ -95,13 +95,13 @@ export async function reverse(
 }
 
 /** Says why, if it failed. */
-async function recover(means: Omit<Means, "isAsPlanned">, { objects, rest }: Recovery): Promise<Text | undefined> {
+async function recover(means: Omit<Means, "isAsPlanned">, { stages }: Recovery): Promise<Text | undefined> {
   const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
     // A list that is out of date would name tables that git has since removed.
     path.endsWith(TABLE_LIST) && before.kind === "file"
       ? hashOf(readSmallFile(path)) === before.hash
       : !inspect(path) === (before.kind === "absent");
-  for (const changes of [objects, rest]) {
+  for (const changes of stages) {
     const [why] = (await restore({ ...means, isAsPlanned }, changes)).values();
     if (why) return why;
   }

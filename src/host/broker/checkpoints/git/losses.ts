@@ -56,6 +56,9 @@ export function findLosses(copies: Copies, calls: Change[], now: Entry): Losses 
 }
 
 function findLostRefs(copies: Copies, calls: Change[], now: Entry, { objects, files, refs }: Losses): void {
+  // Its refs would seem to be gone, and a new list of the tables would leave it out.
+  if (hasUnreadTable(copies, now)) return;
+
   const made = new Set<string>();
   const former = new Map<
     string,
@@ -137,13 +140,23 @@ function readRefs(copies: Copies, scanned: Entry, restored = new Map<string, Ent
 /** By their names, the oldest first. There are none if the repository keeps its refs in files. */
 export function tablesOf(copies: Copies, scanned: Entry, restored: Map<string, Entry>): Map<string, Buffer> {
   const read = (path: string): Buffer => contentOf(copies, restored.get(path) ?? entryAt(copies, scanned, path));
-  const names =
-    read(TABLE_LIST)
-      .toString()
-      .match(/^[\w.-]+$/gm) ?? [];
+  const names = namesIn(read(TABLE_LIST));
   return new Map(
     names.map((name): [string, Buffer] => [name, read(`reftable/${name}`)]).filter(([, table]) => isTable(table)),
   );
+}
+
+/** Whether a table is there, but too large to have been read. */
+function hasUnreadTable(copies: Copies, scanned: Entry): boolean {
+  const tables = namesIn(contentOf(copies, entryAt(copies, scanned, TABLE_LIST))).map((name) => `reftable/${name}`);
+  return [TABLE_LIST, ...tables].some((path) => {
+    const entry = entryAt(copies, scanned, path);
+    return entry.kind === "uncopied" || (entry.kind === "file" && !copies.has(entry.hash));
+  });
+}
+
+function namesIn(list: Buffer): string[] {
+  return list.toString().match(/^[\w.-]+$/gm) ?? [];
 }
 
 function readRefFiles(copies: Copies, scanned: Entry): Map<string, string> {

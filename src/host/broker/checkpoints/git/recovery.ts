@@ -18,9 +18,8 @@ const REF_MODE = 0o644;
 export interface Recovery {
   path: string;
   shown: LostHistory;
-  /** These go first, so that no ref ever names an object that is not there. */
-  objects: Change[];
-  rest: Change[];
+  /** Each waits for the one before to succeed, so that no ref names a missing object, and no list a missing table. */
+  stages: Change[][];
 }
 
 /** The calls that changed each repository, in order. */
@@ -56,7 +55,9 @@ export async function planRecoveries(recorder: Recorder, boundary: Boundary, row
       after,
     });
     const rest = [...new Map([...losses.files, ...(await saveRefs(copies, now, losses))])].map(change).sort(byPath);
-    recoveries.push({ path, shown, objects: [...losses.objects].map(change), rest });
+    const isList = (change: Change): boolean => change.path === join(path, TABLE_LIST);
+    const stages = [[...losses.objects].map(change), rest.filter((other) => !isList(other)), rest.filter(isList)];
+    recoveries.push({ path, shown, stages });
   }
   return recoveries;
 }
