@@ -57,6 +57,10 @@ test("a phrase does not outlive its text, and a key is hidden in its values too"
   const hidden = worded({ message: mapText(textIn(told, "message"), (words) => words.replace("s3cret", "[key]")) });
 
   expect(worded({ ...told, message: "Other words" }).phrases).toBeUndefined();
+
+  const { phrases: _, ...plain } = told;
+  expect(told).toEqual(plain);
+  expect({ ...told, message: "Other words" }).not.toEqual({ ...plain, message: "Other words" });
   expect(hidden.message).toBe("x failed: bad key [key] Sorry.");
   expect(JSON.stringify(hidden)).not.toContain("s3cret");
 });
