@@ -172,7 +172,7 @@ export function createHandlers(host: Host, previewKeys: PreviewKeys = new Previe
     listMcpPrompts: async ({ query }) => (await mcp()).prompts(query.workspace),
     addMcpServers: async ({ body }) => done((await mcp()).add(body.json)),
     changeMcpServer: async ({ params, body }) => done((await mcp()).change(params.name, body)),
-    renameMcpServer: ({ params, body }) => done(host.renameMcpServer(params.name, body.name)),
+    renameMcpServer: async ({ params, body }) => done(await host.renameMcpServer(params.name, body.name)),
     removeMcpServer: async ({ params }) => done((await mcp()).remove(params.name)),
     restartMcpServer: async ({ params, body }) => done((await mcp()).restart(params.name, body.workspace)),
     async signInToMcpServer({ params, body }) {

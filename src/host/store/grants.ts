@@ -41,8 +41,10 @@ export class GrantRows extends Queries {
     });
   }
 
-  change(id: number, key: string, scope: string): void {
-    this.database.run("UPDATE OR REPLACE grants SET key = ?, scope = ? WHERE id = ?", key, scope, id);
+  change(id: number, key: string, scope: Text): void {
+    const row = worded({ allows: scope });
+    const sql = "UPDATE OR REPLACE grants SET key = ?, scope = ?, phrases = ? WHERE id = ?";
+    this.database.run(sql, key, row.allows, packPhrases(row), id);
     this.#keys.clear();
   }
 

@@ -126,10 +126,10 @@ export class Mcp {
     this.#matchOwn();
   }
 
-  rename(from: string, to: string, store: Store): void {
+  async rename(from: string, to: string, store: Store): Promise<void> {
     const { instances } = named(this.#matchOwn(), from);
     const tools = instances?.latest().offer.tools.map(({ name }) => name) ?? [];
-    if (to !== from) renameServer({ ...this.#parts, store }, { from, to, tools });
+    if (to !== from) await renameServer({ ...this.#parts, store }, { from, to, tools });
     this.#matchOwn();
   }
 

@@ -1,9 +1,10 @@
 import type { Rule } from "../../../protocol/config.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { mapText, say, textIn } from "../../../protocol/phrases/say.ts";
 import { atField } from "../../base/config/invalid-input.ts";
 import { changesBetween } from "../../base/config/merge.ts";
 import { rulesFor } from "../../broker/policy/rules.ts";
 import type { Store } from "../../store/store.ts";
+import { readTypes } from "../subagents/types.ts";
 import { badEntry } from "./dialects.ts";
 import { checkName } from "./editing.ts";
 import type { McpParts } from "./mcp.ts";
@@ -18,28 +19,23 @@ interface Renaming {
 
 /**
  * A server's name is part of its tools' names, so the rules and grants for those go with it, and nothing that was
- * denied becomes allowed. A sign-in goes by the address, and stays.
+ * denied becomes allowed. A deny rule also stays under the old name, which a folder's or another agent's server may
+ * have. A sign-in goes by the address, and stays.
  */
-export function renameServer({ settings, store, trust }: McpParts & { store: Store }, renaming: Renaming): void {
+export async function renameServer(parts: McpParts & { store: Store }, renaming: Renaming): Promise<void> {
+  const { settings, store } = parts;
   const { from, to } = renaming;
   const [oldPrefix, newPrefix] = [prefixOf(from), prefixOf(to)];
   const follow = (tool: string): string => followTool(renaming, tool);
   const followAll = <One extends Rule>(rules: One[]): One[] =>
-    rules.map((rule) => ({ ...rule, tool: follow(rule.tool) }));
+    rules.map((rule) => (rule.decision === "deny" ? rule : { ...rule, tool: follow(rule.tool) }));
 
-  /** The deny rules for the server or some of its tools that a new name would slip out of. */
-  function outrun(rules: Rule[]): Rule[] {
-    const covering = rulesFor(rules, [oldPrefix], "deny");
-    return covering.filter((rule) => rulesFor([rule], [newPrefix], "deny").length === 0);
-  }
-
-  for (const { folder } of trust.list()) {
-    const denials = trust.denials([folder]);
-    if (outrun(denials).length > 0 || denials.some(({ tool }) => follow(tool) !== tool)) {
-      throw badEntry(say("mcp.folderRule", { folder }), say("mcp.changeThatFirst"));
-    }
-  }
-
+  await checkOtherFiles(parts, renaming);
+  const subagents = store.conversations.list({ withSubagents: true }).flatMap(({ id, extra: { parent } }) => {
+    const withheld = parent?.withoutTools ?? [];
+    const added = missingDenials(renaming, withheld.map(denialOf)).map(({ tool }) => tool.toLowerCase());
+    return parent && added.length > 0 ? { id, parent: { ...parent, withoutTools: [...withheld, ...added] } } : [];
+  });
   const schedules = store.schedules
     .list()
     .map((schedule) => ({ id: schedule.id, allow: followAll(schedule.allow ?? []) }));
@@ -54,17 +50,20 @@ export function renameServer({ settings, store, trust }: McpParts & { store: Sto
       Object.keys(mcpServers).filter((name) => name !== from),
     );
 
-    const followed = followAll(rules);
-    const added = outrun(followed).map((rule) => ({ ...rule, tool: `${newPrefix}*` }));
-    return [{ path: ["mcpServers", from], rename: to }, ...changesBetween(["rules"], rules, [...followed, ...added])];
+    const wanted = [...followAll(rules), ...missingDenials(renaming, rules)];
+    return [{ path: ["mcpServers", from], rename: to }, ...changesBetween(["rules"], rules, wanted)];
   });
 
   store.transaction(() => {
     // What an earlier server of the new name was granted is not for this one.
     const stale = grants.filter(({ tool }) => startsWith(tool, newPrefix) && !startsWith(tool, oldPrefix));
     for (const { id } of stale) store.grants.delete(id);
-    for (const { id, key, allows, tool, renamed } of grants) {
-      if (renamed !== tool) store.grants.change(id, key.replace(tool, renamed), allows.replace(tool, renamed));
+    for (const grant of grants.filter(({ tool, renamed }) => renamed !== tool)) {
+      const rename = (text: string): string => text.replace(grant.tool, grant.renamed);
+      store.grants.change(grant.id, rename(grant.key), mapText(textIn(grant, "allows"), rename));
+    }
+    for (const { id, parent } of subagents) {
+      store.append({ conversationId: id }, { type: "conversation.changed", extra: { parent } });
     }
     for (const { id, allow } of schedules) {
       const schedule = store.schedules.get(id);
@@ -72,6 +71,39 @@ export function renameServer({ settings, store, trust }: McpParts & { store: Sto
     }
   });
   store.feed.announce("schedules");
+}
+
+/** Belay does not edit a folder's rules or a subagent's definition, so those must deny the new name already. */
+async function checkOtherFiles({ home, trust }: McpParts, renaming: Renaming): Promise<void> {
+  const folders = trust.list();
+  for (const { folder } of folders) {
+    const [missing] = missingDenials(renaming, trust.denials([folder]));
+    if (missing) throw badEntry(say("mcp.folderRule", { folder }), say("mcp.denyFirst", { tool: missing.tool }));
+  }
+
+  for (const folder of [undefined, ...folders.filter(({ trusted }) => trusted).map(({ folder }) => folder)]) {
+    for (const { name, path = name, withoutTools = [] } of (await readTypes(home, trust, folder)).types) {
+      const [missing] = missingDenials(renaming, withoutTools.map(denialOf));
+      if (missing) throw badEntry(say("mcp.subagentRule", { path }), say("mcp.denyFirst", { tool: missing.tool }));
+    }
+  }
+}
+
+/** The deny rules that must join these, for the server's tools to be denied under their new names too. */
+function missingDenials(renaming: Renaming, rules: Rule[]): Rule[] {
+  const denials = rules.filter(({ decision }) => decision === "deny");
+  const forServer = rulesFor(denials, [prefixOf(renaming.from)], "deny");
+  const narrower = denials.filter((rule) => !forServer.includes(rule));
+
+  return denials.flatMap((rule) => {
+    const tool = forServer.includes(rule) ? `${prefixOf(renaming.to)}*` : followTool(renaming, rule.tool);
+    const isCovered = rulesFor([rule, ...narrower], [tool], "deny").some(({ match }) => !match || match === rule.match);
+    return isCovered ? [] : { ...rule, tool };
+  });
+}
+
+function denialOf(tool: string): Rule {
+  return { tool, decision: "deny" };
 }
 
 /** The name of a tool, or a rule's pattern for several, after the renaming. Another server's stays as it is. */

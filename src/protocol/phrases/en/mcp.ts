@@ -88,7 +88,8 @@ export const mcp = {
   stoppedForSize: "It sent a message of more than {limit} MB, and was stopped.",
   toolsNotListed: "Its new tools could not be listed. {text}",
   folderRule: "A rule of the folder {folder} denies its tools under their present name.",
-  changeThatFirst: "Change that first.",
+  subagentRule: "The subagent in {path} is denied its tools under their present name.",
+  denyFirst: "Deny {tool} there first.",
   switchOnFirst: "Switch the server on first, so that its tools are known, or remove that rule or grant.",
   unknownNewName: "Belay cannot tell what {tool} would be called.",
 } as const;

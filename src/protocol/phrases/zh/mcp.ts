@@ -89,7 +89,8 @@ export const mcp: Wordings<"mcp"> = {
   stoppedForSize: "它发送了超过 {limit} MB 的消息，已被停止。",
   toolsNotListed: "无法列出它的新工具。{text}",
   folderRule: "文件夹 {folder} 的一条规则按现有名称拒绝了它的工具。",
-  changeThatFirst: "请先修改那条规则。",
+  subagentRule: "{path} 中的子智能体按现在的名称被禁止使用它的工具。",
+  denyFirst: "请先在那里禁止 {tool}。",
   switchOnFirst: "请先开启该服务器以获知它的工具，或移除那条规则或授权。",
   unknownNewName: "Belay 无法判断 {tool} 改名后叫什么。",
 };
