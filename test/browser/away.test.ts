@@ -17,7 +17,7 @@ test("a schedule is made in plain words, and its approval and its report are met
   await button(page, "New schedule").click();
   await page.getByLabel("Task").fill("Run the tests");
   await page.getByLabel("When", { exact: true }).fill("every weekday at 9");
-  await page.getByText("At 09:00 AM, Monday through Friday").waitFor();
+  await page.getByText("Every weekday at 9:00 AM").waitFor();
   expect(await page.getByRole("list", { name: "Next times" }).getByRole("listitem").count()).toBe(3);
   await button(page, "Save").click();
   await button(page, "Run now").click();

@@ -48,9 +48,9 @@ test("the tour is Chinese from its name to its summary, with its cards, its rece
   await expectChinese(page, "观看演示");
   await page.getByText("观看演示").click();
 
-  await expectChinese(page, "演示：缺失的端口", "先从错误日志看起", "在此工作区中读取");
+  await expectChinese(page, "演示：缺失的端口", "先从错误日志看起", "在此文件夹中读取");
   await button(page, "始终允许").click();
-  await expectChinese(page, "在此工作区中编辑");
+  await expectChinese(page, "在此文件夹中编辑");
   await button(page, "允许一次").click();
   await expectChinese(page, "会运行这里没有显示的脚本");
   await button(page, "允许一次").click();
@@ -59,7 +59,7 @@ test("the tour is Chinese from its name to its summary, with its cards, its rece
   await page.getByRole("button", { name: /^回退/ }).last().click();
   await expectChinese(page, "这里运行过命令");
   await visit(app, page, "/settings/permissions");
-  await expectChinese(page, "在此工作区中读取");
+  await expectChinese(page, "在此文件夹中读取");
 });
 
 test("failures, notices and the reasons on a card are Chinese in the conversation, the inbox and diagnostics", async () => {

@@ -99,3 +99,18 @@ test("the archive shows what waits, and a stray click leaves a form that has bee
   await page.reload();
   expect(await page.getByLabel("Instructions").inputValue()).toBe("Keep my voice");
 });
+
+test("on a phone, a job leaves room for the title, and a dialog's buttons are in sight", async () => {
+  await using app = await startApp({ script: [bash("sleep 600", { background: true }), say("Started")] });
+  const id = await app.start("Serve it", { mode: "yolo" });
+  await using page = await openPage(conversationUrl(app, id), phone());
+
+  await button(page, "1 job").waitFor();
+  expect((await page.getByRole("heading", { level: 1 }).boundingBox())?.width).toBeGreaterThan(150);
+
+  await page.setViewportSize({ width: 667, height: 375 });
+  await page.goto(app.url);
+  await button(page, /^Folder:/).tap();
+  await page.getByText("Parent folder").waitFor();
+  expect(await isInSight(button(page, "Use this folder"))).toBe(true);
+});

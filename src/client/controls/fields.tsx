@@ -78,7 +78,7 @@ export function Segments<Value extends string>({ label, value, options, onChange
       {options.map((option) => (
         <label
           key={option.value}
-          className="relative rounded-md px-3 py-1.5 font-medium text-muted text-sm outline-accent has-checked:bg-surface has-checked:text-ink has-checked:shadow-card has-focus-visible:outline-2"
+          className="relative flex items-center rounded-md px-3 py-1.5 pointer-coarse:py-2 font-medium text-muted text-sm outline-accent has-checked:bg-surface has-checked:text-ink has-checked:shadow-card has-focus-visible:outline-2"
         >
           <input
             type="radio"
@@ -102,7 +102,7 @@ interface CheckboxProps {
 
 export function Checkbox({ label, checked, onChange }: CheckboxProps): ReactNode {
   return (
-    <label className="flex w-fit cursor-pointer items-start gap-2 text-sm">
+    <label className="flex w-fit cursor-pointer items-start gap-2 text-sm pointer-coarse:py-1.5">
       <input
         type="checkbox"
         className="mt-0.5 size-4 shrink-0 accent-accent"

@@ -19,7 +19,7 @@ export function Modal({ title, description, onClose, children }: ModalProps): Re
         <Dialog.Popup
           data-modal
           onInput={() => setHoldsWork(true)}
-          className="popup fixed top-[10dvh] left-1/2 flex max-h-[84dvh] w-lg -translate-x-1/2 flex-col gap-4 overflow-y-auto p-5"
+          className="popup fixed top-[10dvh] left-1/2 flex max-h-[84dvh] w-lg -translate-x-1/2 flex-col scroll-pb-20 gap-4 overflow-y-auto p-5 short:top-2 short:max-h-[calc(100dvh-1rem)]"
         >
           <div>
             <Dialog.Title className="font-semibold">{title}</Dialog.Title>

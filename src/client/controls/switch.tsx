@@ -15,7 +15,7 @@ export function Switch({
       aria-label={label}
       checked={on}
       onCheckedChange={onChange}
-      className="ml-auto flex h-5 w-9 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors data-checked:bg-accent"
+      className="relative ml-auto flex pointer-coarse:before:absolute pointer-coarse:before:-inset-x-1 pointer-coarse:before:-inset-y-3 h-5 w-9 shrink-0 rounded-full bg-line-strong p-0.5 transition-colors data-checked:bg-accent"
     >
       <Base.Thumb className="size-4 rounded-full bg-surface transition-transform data-checked:translate-x-4" />
     </Base.Root>

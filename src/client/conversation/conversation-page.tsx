@@ -127,7 +127,7 @@ function Workspace({ extra }: { extra: Extra }): ReactNode {
   return (
     <span
       title={folder ?? extra.workspace}
-      className={`flex max-w-[40%] items-center gap-1.5 text-faint text-xs ${extra.draft ? "max-sm:hidden" : ""}`}
+      className={`flex max-w-[40%] items-center gap-1.5 text-faint text-xs crowded:hidden ${extra.draft ? "max-sm:hidden" : ""}`}
     >
       <Folder className="size-3.5" />
       <span className="truncate max-sm:hidden group-has-data-panel/shell:hidden">

@@ -154,5 +154,12 @@ function Elapsed({ since }: { since: number }): ReactNode {
 /** Follows a run's duration, in the line that closes it. */
 function RunUsage({ usage }: { usage: Usage }): ReactNode {
   const text = describeUsage(usage);
-  return text && <span className="-ml-1 truncate tabular-nums">· {text}</span>;
+  // Where it does not fit it wraps out of sight, since half a number would read as another.
+  return (
+    text && (
+      <span className="-ml-1 flex h-lh min-w-0 flex-wrap overflow-hidden tabular-nums before:h-lh">
+        <span className="whitespace-nowrap">· {text}</span>
+      </span>
+    )
+  );
 }

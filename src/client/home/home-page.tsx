@@ -34,7 +34,7 @@ export function HomePage({ status }: { status: Status }): ReactNode {
                 <InboxList items={shown} isBrief />
               </Suspense>
               {items.length > shown.length && (
-                <Link href="/inbox" className="block px-1 text-accent text-sm hover:underline">
+                <Link href="/inbox" className="block px-1 text-accent text-sm hover:underline pointer-coarse:py-2">
                   {t("inbox.more", { count: items.length - shown.length })}
                 </Link>
               )}

@@ -1,4 +1,4 @@
-import { PanelRight } from "lucide-react";
+import { PanelRight, SquareTerminal } from "lucide-react";
 import type { ReactNode } from "react";
 import { Button, IconButton } from "../controls/button.tsx";
 import { useOnline } from "../state/host.ts";
@@ -19,9 +19,10 @@ export function PanelButtons({ conversation }: TabProps): ReactNode {
     <>
       {hasTeam(conversation) && <TeamButton conversation={conversation} />}
       {online && count > 0 && (
-        <Button tone="quiet" shape="chip" className="shrink-0" onClick={() => showPanel("jobs")}>
-          <span className="size-1.5 rounded-full bg-accent" />
-          {t("panel.jobs.count", { count })}
+        <Button data-crowds tone="quiet" shape="chip" className="shrink-0" onClick={() => showPanel("jobs")}>
+          <span className="size-1.5 rounded-full bg-accent max-sm:hidden" />
+          <SquareTerminal className="text-accent sm:hidden" />
+          <span className="max-sm:sr-only">{t("panel.jobs.count", { count })}</span>
         </Button>
       )}
       <IconButton

@@ -78,7 +78,7 @@ export function Confirmation({ title, text, label, uses = [], work, onClose }: C
         </Notice>
       )}
       <FailureNotice failure={change.failure} />
-      <div className="flex justify-end gap-2">
+      <div className="dialog-buttons">
         <Button onClick={onClose}>{t("common.cancel")}</Button>
         <Button tone="danger" disabled={change.busy} onClick={() => change.run(() => work().then(onClose))}>
           {label}

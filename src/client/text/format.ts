@@ -26,9 +26,24 @@ export function folderName(path: string): string {
 }
 
 /** With the date, unless it is today's. */
-export function formatMoment(at: number): string {
+export function formatMoment(at: number, timeStyle: "short" | "medium" = "short"): string {
   const isToday = new Date(at).toDateString() === new Date().toDateString();
-  return new Date(at).toLocaleString(language, { dateStyle: isToday ? undefined : "medium", timeStyle: "short" });
+  return new Date(at).toLocaleString(language, { dateStyle: isToday ? undefined : "medium", timeStyle });
+}
+
+/** For a list: the time if it is today's, and otherwise the date, with the year only if it is another. */
+export function formatBriefly(at: number): string {
+  const [date, now] = [new Date(at), new Date()];
+  if (date.toDateString() === now.toDateString()) return formatTime(at);
+
+  const year = date.getFullYear() === now.getFullYear() ? undefined : "numeric";
+  return date.toLocaleDateString(language, { year, month: "short", day: "numeric" });
+}
+
+/** Without the empty ones. A Chinese full stop brings its own space. */
+export function joinSentences(sentences: unknown[]): string {
+  const said = sentences.filter(Boolean).map(String);
+  return said.reduce((text, next) => text + (/(?:^|[。！？])$/.test(text) ? "" : " ") + next, "");
 }
 
 /** With the weekday, and the year only if it is another. */

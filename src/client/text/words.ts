@@ -2,6 +2,7 @@ import { create } from "zustand";
 import type { Failure } from "../../protocol/failure.ts";
 import { type Catalogue, fill, type Phrase, type Phrased, type Value } from "../../protocol/phrases/fill.ts";
 import type { Subject, Wordings } from "../../protocol/phrases/say.ts";
+import { joinSentences } from "./format.ts";
 import { language } from "./translate.ts";
 
 type PageSubject = Exclude<Subject, "tour">;
@@ -49,7 +50,7 @@ export async function wordLater({ phrases = {} }: Phrased): Promise<Word> {
 }
 
 export function wordFailure(failure: Failure, word: Word): string {
-  return `${word(failure, "message")} ${word(failure, "hint")}`.trim();
+  return joinSentences([word(failure, "message"), word(failure, "hint")]);
 }
 
 function wordWith(known: Catalogue): Word {

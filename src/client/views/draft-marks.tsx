@@ -58,6 +58,7 @@ export function DraftButtons({ conversation }: { conversation: Conversation }): 
       </Button>
       {comparison && (
         <Link
+          data-crowds
           href={comparisonPath(comparison.id)}
           aria-label={t("compare.title")}
           title={t("compare.title")}

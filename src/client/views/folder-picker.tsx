@@ -125,7 +125,7 @@ export function FolderBrowser({ value, recent, onChange, children }: FolderBrows
         </section>
       )}
 
-      <div className="flex justify-between gap-2">
+      <div className="dialog-buttons justify-between">
         {children}
         <Button type="submit" tone="primary" disabled={!typed.trim() || choosing.busy}>
           {t("home.folder.use")}

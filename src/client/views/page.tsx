@@ -31,7 +31,9 @@ export function Page({ title, details, children }: PageProps): ReactNode {
 
   return (
     <>
-      <header className={`flex h-12 shrink-0 items-center gap-2 px-2 md:pl-5 ${title ? "border-b" : whenListed}`}>
+      <header
+        className={`flex h-12 shrink-0 items-center gap-1 px-2 sm:gap-2 md:pl-5 ${title ? "border-b" : whenListed}`}
+      >
         <IconButton
           label={t("list.open")}
           className={`relative max-2xl:group-has-data-panel/shell:inline-flex ${whenListed}`}

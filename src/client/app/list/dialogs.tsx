@@ -43,7 +43,7 @@ export function RenameDialog({ conversation, onClose }: DialogProps): ReactNode 
           onChange={(event) => setName(event.target.value)}
         />
         <FailureNotice failure={action.failure} />
-        <div className="flex justify-end gap-2">
+        <div className="dialog-buttons">
           <Button onClick={onClose}>{t("common.cancel")}</Button>
           <Button type="submit" tone="primary" disabled={action.busy || !name.trim()}>
             {t("common.save")}
@@ -116,7 +116,7 @@ export function DeleteDialog({ conversation, onClose }: DialogProps): ReactNode 
       </p>
       {unapplied > 0 && <Notice level="warning">{t("drafts.deleteAlso", { count: unapplied })}</Notice>}
       <FailureNotice failure={action.failure} />
-      <div className="flex justify-end gap-2">
+      <div className="dialog-buttons">
         <Button onClick={onClose}>{t("common.cancel")}</Button>
         <Button tone="danger" disabled={action.busy} onClick={() => action.run(remove)}>
           {t("list.delete")}

@@ -43,7 +43,7 @@ export function ImportDialog(): ReactNode {
         ) : (
           <FailureNotice failure={action.failure} />
         )}
-        <div className="flex justify-end gap-2">
+        <div className="dialog-buttons">
           <Button onClick={closeOverlay}>{t("common.cancel")}</Button>
           <Button type="submit" tone="primary" disabled={action.busy || !file || tooLarge}>
             {action.busy && <Spinner />}

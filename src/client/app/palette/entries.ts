@@ -4,7 +4,8 @@ import type { MessageHit, Snippet } from "../../../protocol/library.ts";
 import { useSought } from "../../conversation/sought-words.ts";
 import { conversationPath, goTo } from "../../state/navigation.ts";
 import { nameAmong } from "../../text/folder-names.ts";
-import { language, t } from "../../text/translate.ts";
+import { formatBriefly } from "../../text/format.ts";
+import { t } from "../../text/translate.ts";
 import { pickedFolder } from "../../views/folder.ts";
 import { foldersOf } from "../../views/known-folders.ts";
 import { commandsFor } from "../list/actions.ts";
@@ -58,7 +59,7 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
 
 function conversationEntry(conversation: Conversation, nameFolder: (folder: string) => string): Entry {
   const { id, name, extra, updatedAt } = conversation;
-  const facts = [extra.archived && t("list.archived"), nameFolder(pickedFolder(extra) ?? ""), day(updatedAt)];
+  const facts = [extra.archived && t("list.archived"), nameFolder(pickedFolder(extra) ?? ""), formatBriefly(updatedAt)];
 
   return {
     id,
@@ -82,11 +83,8 @@ function hitEntry(hit: MessageHit, text: string, conversations: Conversation[]):
     id: `${hit.conversationId} ${hit.messageId}`,
     label: hit.conversationName,
     Icon: TextSearch,
-    detail: [!hit.active && t("palette.otherBranch"), day(hit.createdAt)].filter(Boolean).join(" · "),
+    detail: [!hit.active && t("palette.otherBranch"), formatBriefly(hit.createdAt)].filter(Boolean).join(" · "),
     snippet: hit.snippet,
     run: open,
   };
 }
-
-const DAY = new Intl.DateTimeFormat(language, { dateStyle: "medium" });
-const day = (at: number): string => DAY.format(at);

@@ -37,7 +37,7 @@ export function Source({ item }: { item: InboxItem }): ReactNode {
   return (
     <div className="flex items-baseline gap-2 text-sm">
       {href ? (
-        <Link href={href} className="truncate font-medium hover:underline">
+        <Link href={href} className="finger-room relative truncate font-medium hover:underline">
           {name}
         </Link>
       ) : (

@@ -98,7 +98,7 @@ export function ScheduleCard({ schedule, folders, problem, open, onOpen, onEdit 
           onClose={() => setRemoving(false)}
         >
           <FailureNotice failure={action.failure} />
-          <div className="flex justify-end gap-2">
+          <div className="dialog-buttons">
             <Button onClick={() => setRemoving(false)}>{t("common.cancel")}</Button>
             <Button
               tone="danger"
@@ -190,10 +190,10 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
           const conversation = conversations?.find((known) => known.id === conversationId);
           const time = formatIn(trigger, dueAt);
           return (
-            <li key={id} className="py-1.5">
+            <li key={id} className="py-1.5 pointer-coarse:py-2">
               <div className="flex items-baseline justify-between gap-3">
                 {conversation ? (
-                  <Link href={conversationPath(conversation)} className="text-accent hover:underline">
+                  <Link href={conversationPath(conversation)} className="finger-room text-accent hover:underline">
                     {time}
                   </Link>
                 ) : (

@@ -163,7 +163,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
         </div>
 
         <details open={Boolean(schedule)} className="text-sm">
-          <summary className="w-fit cursor-pointer text-muted">{t("schedules.more")}</summary>
+          <summary className="finger-room w-fit cursor-pointer text-muted">{t("schedules.more")}</summary>
           <div className="mt-3 flex flex-col gap-4">
             <div className="flex gap-3 max-sm:flex-col">
               <Field name="name" label={t("schedules.name")}>
@@ -202,7 +202,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           </div>
         </details>
 
-        <div className="-bottom-5 -mb-5 sticky -mx-5 space-y-3 border-t bg-surface px-5 py-3">
+        <div className="dialog-buttons flex-col items-stretch">
           <FormFailure />
           <div className="flex justify-end gap-2">
             <Button onClick={() => close()}>{t("common.cancel")}</Button>

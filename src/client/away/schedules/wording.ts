@@ -7,6 +7,8 @@ import { language, t } from "../../text/translate.ts";
 
 export const OWN_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
+const PLAIN_CRON = /^(\d\d?) (\d\d?(?:,\d\d?){0,2}) (\*|L|\d\d?) \* (\*|1-5|[0-6](?:,[0-6])*)$/;
+
 export function describeTrigger(trigger: Trigger): string {
   const zone = "timeZone" in trigger && trigger.timeZone !== OWN_ZONE ? ` (${trigger.timeZone})` : "";
 
@@ -17,7 +19,7 @@ export function describeTrigger(trigger: Trigger): string {
         use24HourTimeFormat: language !== "en",
         throwExceptionOnParseError: false,
       };
-      return describeCron(trigger.cron, options) + zone;
+      return (inPlainWords(trigger.cron) ?? describeCron(trigger.cron, options)) + zone;
     }
     case "every": {
       const { count, unit } = splitInterval(trigger.seconds);
@@ -32,6 +34,26 @@ export function describeTrigger(trigger: Trigger): string {
   }
 }
 
+/** For the patterns that plain words make, in words that mean the same when they are typed. */
+function inPlainWords(cron: string): string | undefined {
+  const [, minute, hours, date, weekdays = ""] = PLAIN_CRON.exec(cron) ?? [];
+  if (!hours || (date !== "*" && weekdays !== "*")) return undefined;
+
+  const list = new Intl.ListFormat(language);
+  const clock = new Intl.DateTimeFormat(language, { hour: "numeric", minute: "2-digit", timeZone: "UTC" });
+  const times = list.format(hours.split(",").map((hour) => clock.format(Date.UTC(2023, 0, 1, +hour, Number(minute)))));
+
+  if (date === "L") return t("schedules.repeats.monthEnd", { times });
+  if (date !== "*") return t("schedules.repeats.monthly", { date: Number(date), times });
+  if (weekdays === "*") return t("schedules.repeats.daily", { times });
+  if (weekdays === "1-5") return t("schedules.repeats.weekdays", { times });
+
+  // The year 2023 began on a Sunday.
+  const name = new Intl.DateTimeFormat(language, { weekday: language === "en" ? "long" : "short", timeZone: "UTC" });
+  const days = weekdays.split(",").map((day) => name.format(Date.UTC(2023, 0, 1 + Number(day))));
+  return t("schedules.repeats.weekly", { days: list.format(days), times });
+}
+
 /** In the trigger's own time zone. */
 export function formatIn(trigger: Trigger, at: number): string {
   return formatDay(at, "timeZone" in trigger ? trigger.timeZone : undefined);
@@ -41,10 +63,11 @@ export function formatIn(trigger: Trigger, at: number): string {
 export function toInput(trigger: Trigger): TriggerInput {
   switch (trigger.kind) {
     case "cron":
-      return { when: trigger.cron, timeZone: trigger.timeZone };
+      return { when: inPlainWords(trigger.cron) ?? trigger.cron, timeZone: trigger.timeZone };
     case "every": {
-      const { count, unit } = splitInterval(trigger.seconds);
-      return { when: `every ${count} ${unit}${count === 1 ? "" : "s"}` };
+      // "Every day" would ask for a time of day.
+      const isOneDay = trigger.seconds === 86_400;
+      return { when: isOneDay ? t("schedules.every.hour", { count: 24 }) : describeTrigger(trigger) };
     }
     case "once":
       return {

@@ -5,6 +5,7 @@ import type { RouteInfo } from "../../../protocol/models.ts";
 import { Button, buttonClass } from "../../controls/button.tsx";
 import { Notice } from "../../controls/notice.tsx";
 import { isUsable, refreshStatus, useHost } from "../../state/host.ts";
+import { joinSentences } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { useWords } from "../../text/words.ts";
 import { routesFor } from "./offer.ts";
@@ -43,5 +44,5 @@ export function AgentCaveat({ agent: { name, ownTools } }: { agent: AgentInfo })
     t(unconfined ? "agents.unconfined" : "agents.confined"),
     !unconfined && ownTools.sharesSignIn && t("agents.sharesSignIn"),
   ];
-  return <>{sentences.filter(Boolean).join(" ")}</>;
+  return <>{joinSentences(sentences)}</>;
 }

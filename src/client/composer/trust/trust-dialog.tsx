@@ -74,7 +74,7 @@ export function TrustDialog({ first, onClose }: { first: TrustOffer; onClose(): 
       ))}
 
       <FailureNotice failure={answering.failure} />
-      <div className="flex justify-end gap-2">
+      <div className="dialog-buttons">
         <Button disabled={answering.busy} onClick={() => answer(false)}>
           {t("trust.decline")}
         </Button>

@@ -71,7 +71,7 @@ function FileQuestion({ order, turn }: { order: Resend; turn: number }): ReactNo
       {!rewound && !preview && !failure && <Loading />}
       {!rewound && preview && <RewindPlan goal={goal} preview={preview} choice={choice} onChoose={setChoice} />}
 
-      <fieldset disabled={action.busy} className="flex flex-wrap justify-end gap-2">
+      <fieldset disabled={action.busy} className="dialog-buttons">
         <Button tone="quiet" onClick={close}>
           {t("common.cancel")}
         </Button>

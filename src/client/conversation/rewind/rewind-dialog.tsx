@@ -127,7 +127,7 @@ function Choice({ conversationId, goal, refusals, busy, onConfirm }: ChoiceProps
         />
       )}
 
-      <div className="sticky -bottom-5 -mb-5 flex items-center justify-end gap-2 bg-surface pt-2 pb-5">
+      <div className="dialog-buttons">
         {busy && <Spinner />}
         <Button disabled={busy} onClick={close}>
           {t("common.cancel")}

@@ -5,6 +5,7 @@ import { Checkbox } from "../../controls/fields.tsx";
 import { DiffWithNote } from "../../panel/changes/file-diff.tsx";
 import { UncoveredNotice } from "../../panel/changes/uncovered.tsx";
 import { shortPath } from "../../state/short-path.ts";
+import { joinSentences } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
 import { defuse, Visible } from "../../text/visible.tsx";
 
@@ -61,7 +62,7 @@ export function RewindPlan({ goal, preview, choice, onChoose }: PlanProps): Reac
           {defuse(text.slice(0, QUOTED_CHARS))}
         </blockquote>
       )}
-      <p className="text-sm">{sentences.filter(Boolean).join(" ")}</p>
+      <p className="text-sm">{joinSentences(sentences)}</p>
       {files.some(({ uncertain }) => uncertain) && <p className="text-muted text-sm">{t("rewind.uncertainText")}</p>}
 
       {files.length > 0 && (
@@ -132,7 +133,7 @@ function FileRow({ file, ticked, onTick }: RowProps): ReactNode {
       </div>
       {diff && (
         <details open={diff.patch.split("\n").length <= OPEN_DIFF_LINES}>
-          <summary className="cursor-pointer text-muted text-xs">{t("rewind.diff")}</summary>
+          <summary className="cursor-pointer text-muted text-xs pointer-coarse:py-2">{t("rewind.diff")}</summary>
           <div className="mt-1 overflow-clip rounded-lg border bg-surface">
             <DiffWithNote diff={diff} />
           </div>

@@ -7,6 +7,7 @@ import type { ConversationState } from "../../../protocol/conversations.ts";
 import { Button, IconButton } from "../../controls/button.tsx";
 import { Strip } from "../../controls/notice.tsx";
 import { aimRewind, useCanRewind, useRewinding } from "../../state/rewind.ts";
+import { joinSentences } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 
 const MAX_DISMISSED = 200;
@@ -29,7 +30,7 @@ export function RewindStrip({ state: { lastRewind, undoable } }: { state: Conver
   const undo: RewindGoal = unfinished === "undo" && undoes ? { undo: true, id: undoes, what } : { undo: true, id };
 
   return (
-    <Strip text={unfinished ? t(`rewind.cutShort.${unfinished}`, { turn }) : sentences.filter(Boolean).join(" ")}>
+    <Strip text={unfinished ? t(`rewind.cutShort.${unfinished}`, { turn }) : joinSentences(sentences)}>
       {lastRewind?.unfinished === "rewind" && (
         <Button disabled={disabled} onClick={() => aimRewind({ turn, what, only })}>
           {t("rewind.finish")}

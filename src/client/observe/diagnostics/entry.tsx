@@ -54,7 +54,7 @@ export function Entry({ repeats: [latest, ...earlier] }: { repeats: Repeats }): 
         <Occurrence diagnostic={latest} />
         {earlier.length > 0 && (
           <details onToggle={(event) => setUnfolded(event.currentTarget.open)}>
-            <summary className="w-fit cursor-pointer text-muted text-xs hover:text-ink">
+            <summary className="w-fit cursor-pointer text-muted text-xs hover:text-ink pointer-coarse:py-2">
               {t("diagnostics.earlier", { count: earlier.length })}
             </summary>
             {unfolded &&

@@ -47,7 +47,7 @@ export function UsageTable({ heading, columns, rows }: TableProps): ReactNode {
               {heading}
             </th>
             {columns.map((column) => (
-              <th key={column} scope="col">
+              <th key={column} scope="col" className="min-w-11">
                 {t(`usage.column.${column}`)}
               </th>
             ))}

@@ -60,7 +60,7 @@ export function ContextMeter({ conversation, onOpen }: { conversation: Conversat
         <circle cx="8" cy="8" r="6" className="stroke-line-strong" />
         <circle cx="8" cy="8" r="6" pathLength="1" strokeDasharray={`${share} 1`} className="stroke-accent" />
       </svg>
-      {short && <span className="font-normal text-xs tabular-nums">{short}</span>}
+      {short && <span className="font-normal text-xs tabular-nums crowded:hidden">{short}</span>}
     </Button>
   );
 }

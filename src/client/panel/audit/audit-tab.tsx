@@ -8,7 +8,8 @@ import { useFollowed } from "../../state/followed.ts";
 import type { TabProps } from "../../state/panel.ts";
 import { useLoaded } from "../../state/requests.ts";
 import { nameFailure } from "../../text/failures.ts";
-import { language, t } from "../../text/translate.ts";
+import { formatMoment, joinSentences } from "../../text/format.ts";
+import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { describeDecision, describeFinding } from "../../views/calls/call-wording.ts";
@@ -124,7 +125,7 @@ function RewindEntry({ entry }: { entry: EntryOf<"rewind"> }): ReactNode {
   const facts = [t("rewind.restored", { count: restored }), left && t("rewind.leftCount", { count: left })];
 
   const title = t(failed ? `rewind.failedTo.${undone ? "undo" : "rewind"}` : done, { turn: rewind.turn });
-  return <Line icon={History} title={title} at={at} facts={[facts.filter(Boolean).join(" ")]} />;
+  return <Line icon={History} title={title} at={at} facts={[joinSentences(facts)]} />;
 }
 
 interface LineProps {
@@ -149,7 +150,7 @@ function Line({ icon: Icon, title, at, facts }: LineProps): ReactNode {
 function Facts({ at, text }: { at: number; text: string }): ReactNode {
   return (
     <p className="pb-1 pl-6 text-faint text-xs wrap-anywhere">
-      {new Date(at).toLocaleString(language, { dateStyle: "medium", timeStyle: "medium" })} · <Visible text={text} />
+      {formatMoment(at, "medium")} · <Visible text={text} />
     </p>
   );
 }

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import type { FileDiff } from "../../../protocol/changes.ts";
+import { joinSentences } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
@@ -34,5 +35,5 @@ function describe({ binary, link, oldMode = 0, mode = 0, metadata }: NonNullable
     mode !== oldMode && t("changes.mode", { before: oldMode.toString(8), after: mode.toString(8) }),
     metadata && t("changes.metadata"),
   ];
-  return sentences.filter(Boolean).join(" ");
+  return joinSentences(sentences);
 }

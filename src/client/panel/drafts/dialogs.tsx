@@ -35,7 +35,7 @@ export function BranchDialog({ draft, onClose }: { draft: Conversation; onClose(
           )}
         </Field>
         <FailureNotice failure={action.failure} />
-        <div className="flex justify-end gap-2">
+        <div className="dialog-buttons">
           <Button onClick={onClose}>{t("common.cancel")}</Button>
           <Button type="submit" tone="primary" disabled={action.busy}>
             {t("drafts.branch.confirm")}
@@ -74,7 +74,7 @@ export function DiscardDialog({ drafts, onClose }: { drafts: Conversation[]; onC
         ))}
       </ul>
       <FailureNotice failure={action.failure} />
-      <div className="flex justify-end gap-2">
+      <div className="dialog-buttons">
         <Button onClick={onClose}>{t("common.cancel")}</Button>
         <Button tone="danger" disabled={action.busy} onClick={() => action.run(discardAll)}>
           {t("drafts.discard.confirm")}

@@ -9,6 +9,7 @@ import { call } from "../../state/connection/api.ts";
 import { changeNotes, readNotes, type Tick, useNotes } from "../../state/draft-notes.ts";
 import { useFollowed } from "../../state/followed.ts";
 import { useLoaded } from "../../state/requests.ts";
+import { joinSentences } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse, Visible } from "../../text/visible.tsx";
 import type { Markup } from "../../views/diff/diff.tsx";
@@ -148,7 +149,7 @@ function Body(props: FileProps): ReactNode {
       <FailureNotice failure={failure} />
       {sentences.length > 0 && (
         <p className="px-3 py-2 text-muted text-xs wrap-anywhere not-last:border-b">
-          <Visible text={sentences.join(" ")} />
+          <Visible text={joinSentences(sentences)} />
         </p>
       )}
       {yours ? (

@@ -5,6 +5,7 @@ import { Button } from "../../controls/button.tsx";
 import { FailureNotice, Strip } from "../../controls/notice.tsx";
 import { useOnline } from "../../state/host.ts";
 import { useAction } from "../../state/requests.ts";
+import { joinSentences } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { useFolderNames } from "../../views/known-folders.ts";
@@ -42,7 +43,7 @@ export function DraftOutcome({
 
   return (
     <div role="status" className="shrink-0 space-y-2">
-      <Strip text={sentences.join(" ")}>
+      <Strip text={joinSentences(sentences)}>
         {canUndo ? (
           <Button disabled={disabled} onClick={() => action.run(() => undoApply(id))}>
             <Undo2 className="size-3.5" />

@@ -86,7 +86,7 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
       <div className="min-h-0 flex-1 scroll-pt-12 overflow-y-auto">
         <div className="space-y-3 p-3">
           <div className="px-2">
-            <h2 className="truncate py-1 font-medium">
+            <h2 className="py-1 font-medium wrap-anywhere">
               {t("drafts.of", { folder: defuse(shortPath(extra.draft?.folder ?? "")) })}
             </h2>
             {running && (

@@ -34,7 +34,12 @@ export function JobsTab({ conversation: { id } }: TabProps): ReactNode {
 
 export function PortLink({ port, url }: JobPort): ReactNode {
   return (
-    <a href={url} target="_blank" rel="noreferrer" className="mt-1 flex w-fit items-center gap-1.5 text-sm underline">
+    <a
+      href={url}
+      target="_blank"
+      rel="noreferrer"
+      className="mt-1 flex w-fit items-center gap-1.5 text-sm underline pointer-coarse:py-1.5"
+    >
       <ExternalLink className="size-3.5" />
       {t("panel.jobs.open", { port, address: new URL(url).host })}
     </a>
@@ -85,7 +90,7 @@ export function JobCard({ conversationId, job }: { conversationId: ConversationI
             onClick={() => stopping.run(() => call("stopJob", { params: { conversationId, jobId } }))}
           >
             <Square className="size-3 fill-current" />
-            {t("panel.jobs.stop")}
+            <span className="max-sm:sr-only">{t("panel.jobs.stop")}</span>
           </Button>
         )}
       </div>

@@ -37,6 +37,7 @@ export function TeamButton({ conversation }: TabProps): ReactNode {
 
   return (
     <Button
+      data-crowds
       tone="quiet"
       shape="chip"
       className="shrink-0"

@@ -126,7 +126,7 @@ export function AssistantForm({ status, initial, offered, onSave, onClose }: For
         {skills && offered && <SkillChoice offered={offered} value={skills} onChange={(skills) => set({ skills })} />}
 
         <FormFailure />
-        <div className="flex justify-end gap-2">
+        <div className="dialog-buttons">
           <Button onClick={close}>{t("common.cancel")}</Button>
           <Button type="submit" tone="primary" disabled={saving.busy || !name.trim()}>
             {t("common.save")}

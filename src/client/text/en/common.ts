@@ -13,6 +13,7 @@ export const common = {
   seconds: "{{seconds}} s",
   minutes: "{{minutes}} min {{seconds}} s",
   hours: "{{hours}} h {{minutes}} min",
+  withNote: "{{text}} ({{note}})",
   requestId: "Request id {{id}}",
   httpStatus: "HTTP {{status}}",
   goHome: "Start a conversation",

@@ -45,6 +45,14 @@ export const schedules = {
     day_one: "Every day",
     day_other: "Every {{count}} days",
   },
+  // The host must be able to read these and `every` back, since the form shows them for editing.
+  repeats: {
+    daily: "Every day at {{times}}",
+    weekdays: "Every weekday at {{times}}",
+    weekly: "Every {{days}} at {{times}}",
+    monthly: "Every month on day {{date}} at {{times}}",
+    monthEnd: "Every month on the last day at {{times}}",
+  },
   once: "Once, on {{time}}",
   watches: "When {{glob}} changes",
   onWebhook: "On a webhook",

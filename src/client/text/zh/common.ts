@@ -13,6 +13,7 @@ export const common = {
   seconds: "{{seconds}} 秒",
   minutes: "{{minutes}} 分 {{seconds}} 秒",
   hours: "{{hours}} 小时 {{minutes}} 分",
+  withNote: "{{text}}（{{note}}）",
   requestId: "请求 ID {{id}}",
   httpStatus: "HTTP {{status}}",
   goHome: "开始对话",

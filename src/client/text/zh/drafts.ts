@@ -91,7 +91,7 @@ export const compare = {
   rest_other: "此任务还有 {{count}} 份其他草稿。",
   discardRest: "丢弃其余草稿…",
   discardAll: "全部丢弃…",
-  touched: "{{total}} 份草稿中的 {{number}} 份",
+  touched: "{{number}}/{{total}} 份草稿改过",
   untouched: "未更改此文件。",
   nothingLeft: "此文件没有剩余可应用的更改。",
   notYet: "还没有结果。",

@@ -6,7 +6,7 @@ export const home = {
   welcome: "欢迎使用 Belay",
   welcomeText: "智能体在你真实的文件夹中工作，绳子握在你手里。首先，Belay 需要一个模型。",
   setUp: "设置服务商",
-  setUpText: "粘贴托管服务商的密钥，或指向你自己的服务器，例如 Ollama。",
+  setUpText: "粘贴云端服务商的密钥，或连接你自己的服务器，例如 Ollama。",
   tour: "观看演示",
   tourText: "看一个按脚本行事的智能体修复示例项目，并审批它的步骤。无需密钥。",
   tourLink: "第一次使用？看看脚本演示",

@@ -5,7 +5,7 @@ export const inbox = {
   needsYou: "等你处理",
   unfinished: "尚未完成",
   finished: "已完成",
-  kind: { paused: "已暂停", interrupted: "已中断", failed: "已失败" },
+  kind: { paused: "已暂停", interrupted: "已中断", failed: "失败" },
   sleeps: "将在 {{time}} 自动继续",
   dismiss: "移除 {{name}}",
   dismissAll: "全部移除",

@@ -43,11 +43,11 @@ export const list = {
     tooLarge: "此文件超过了 {{limit}} MiB 的导入上限。",
     confirm: "导入",
   },
-  waitingTitle: "({{count}}) 等你回应",
+  waitingTitle: "({{count}}) 等你处理",
   runningTitle: "({{count}}) 运行中",
   mark: {
     running: "运行中",
-    waiting: "等你回应",
+    waiting: "等你处理",
     failed: "失败",
     interrupted: "已中断",
     paused: "已暂停",

@@ -1,13 +1,13 @@
 export const rewind = {
   open: "回退…",
   title: "回退到第 {{turn}} 轮之前",
-  text: "之后的各轮也会一并回退。随时可以撤销，之后又有新的轮次也可以。",
+  text: "之后的各轮也会一并回退。即使之后继续对话，也随时可以撤销。",
   only: {
     title: "只撤回第 {{turn}} 轮",
     text: "之后的改动都会保留，同一文件中的也是，并会告知智能体。此操作可以撤销。",
   },
   whatLabel: "回退的内容",
-  what: { both: "两者", files: "文件", conversation: "对话" },
+  what: { both: "文件和对话", files: "文件", conversation: "对话" },
   turnsAway_other: "将有 {{count}} 轮移出对话。",
   turnsBack_other: "将有 {{count}} 轮回到对话。",
   laterTurns_other: "将有 {{count}} 轮留在另一个分支上。",

@@ -9,7 +9,7 @@ export const usage = {
   noPrice: "无价格",
   estimateNote: "~ 表示估算值：服务商没有给出数量，因此按文本长度估算。",
   context: {
-    unknown: "上下文：尚未知",
+    unknown: "上下文：暂无数据",
     taken: "上下文：{{tokens}} token，{{basis}}",
     share: "上下文：{{tokens}} / {{window}} token，{{basis}}",
     estimated: "估算值",

@@ -44,7 +44,7 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
         </Button>
       )}
       <Button tone="primary" disabled={disabled} onClick={() => approving.run(approve)}>
-        <Check className="size-3.5" />
+        <Check className="size-3.5 max-sm:hidden" />
         {t("approval.plan.approve")}
       </Button>
     </>
@@ -56,7 +56,7 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
       <Strip text={t("approval.plan.hint", { mode: t(`composer.mode.${mode}.name`) })}>
         <Button tone="quiet" onClick={() => setEdited(planIn(useFollowed.getState().snapshot ?? { messages: [] }))}>
           <Pencil className="size-3.5" />
-          {t("approval.plan.edit")}
+          <span className="max-sm:sr-only">{t("approval.plan.edit")}</span>
         </Button>
         {buttons}
       </Strip>
@@ -71,7 +71,7 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
             onChange={({ target }) => setEdited(target.value)}
           />
           {failure}
-          <div className="flex flex-wrap justify-end gap-2">
+          <div className="dialog-buttons">
             <Button tone="quiet" onClick={() => setEdited(undefined)}>
               {t("common.cancel")}
             </Button>

@@ -1,12 +1,13 @@
 import type { FinalState } from "../../../protocol/effects.ts";
 import type { ToolCall } from "../../../protocol/messages.ts";
-import type { Decision, Lapse } from "../../../protocol/permission.ts";
+import type { Decision, Lapse, Mode } from "../../../protocol/permission.ts";
 import { nameOwnFolder } from "../../state/short-path.ts";
 import { t } from "../../text/translate.ts";
 import type { Word } from "../../text/words.ts";
 
 export type Phase = FinalState | "lapsed" | "asking" | "queued" | "running" | "unknown";
 
+const MODES: Record<Mode, true> = { default: true, auto_edit: true, yolo: true, auto: true, plan: true };
 const LAPSES: Record<Lapse, true> = { unattended: true, timeout: true, window_closed: true, stop: true, restart: true };
 
 /** A call that started a job goes by how that has ended. */
@@ -30,17 +31,23 @@ export function describePhase(phase: Phase, { state, jobEnd, preview, resolvedBy
 
 export function describeDecision(decision: Decision, word: Word): string {
   const { allowed, by } = decision;
-  const detail = word(decision, "detail");
+  const mode = by === "mode" && isMode(decision.detail) && decision.detail;
+  const detail = mode ? t(`composer.mode.${mode}.name`) : word(decision, "detail");
   if (isLapse(by)) return t(`conversation.lapse.${by}`);
 
   const who = t(`conversation.decider.${by}`);
   const sentence = t(allowed ? "conversation.allowedBy" : "conversation.deniedBy", { who });
-  return detail ? `${sentence} (${nameOwnFolder(detail)})` : sentence;
+  return detail ? t("common.withNote", { text: sentence, note: nameOwnFolder(detail) }) : sentence;
 }
 
 export function describeFinding({ resolvedByPerson, personsNote }: ToolCall): string | undefined {
   if (!resolvedByPerson) return undefined;
-  return personsNote ? `${t("effects.byPerson")} (${personsNote})` : t("effects.byPerson");
+  const text = t("effects.byPerson");
+  return personsNote ? t("common.withNote", { text, note: personsNote }) : text;
+}
+
+function isMode(name: string | undefined): name is Mode {
+  return name !== undefined && Object.hasOwn(MODES, name);
 }
 
 /** Nobody refused: the approval ended with no answer. */

@@ -1,4 +1,5 @@
 import type { ComponentProps, ReactNode } from "react";
+import { joinSentences } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { type Content, formatSize } from "./content.ts";
 
@@ -10,7 +11,7 @@ export function Scroller({ className = "", ...rest }: ComponentProps<"div">): Re
 
 /** What the preview leaves out. Notes that do not apply are false. */
 export function Footnote({ notes }: { notes: (string | false | undefined)[] }): ReactNode {
-  const text = notes.filter(Boolean).join(" ");
+  const text = joinSentences(notes);
   return text && <p className="shrink-0 border-t px-3 py-1.5 text-faint text-xs">{text}</p>;
 }
 

@@ -5,16 +5,23 @@ const WEEK = "(?:周|星期|礼拜)";
 
 /** In order: a later phrase may hold the characters of an earlier one. */
 const PHRASES: [RegExp, string | ((match: string, ...groups: string[]) => string)][] = [
+  [/(?:运行|执行)?[一1]次。?$|(?:运行|执行)。?$/g, ""],
   [/([每今明])([早晚])(?!上)/g, "$1天$2上"],
   [/工作日/g, " weekdays "],
   [/周末/g, " weekends "],
   [new RegExp(`${WEEK}(${DAY})(?:到|至|-)${WEEK}?(${DAY})`, "g"), (_, from, to) => ` ${weekday(from)}-${weekday(to)} `],
-  [new RegExp(`${WEEK}(${DAY}(?:[、,和]${DAY}(?!点))*)`, "g"), (_, days) => ` ${days.split(/[、,和]/).map(weekday)} `],
+  [
+    new RegExp(`${WEEK}(${DAY}(?:[、,和]?${DAY}(?![点十]))*)`, "g"),
+    (_, days) => ` ${days.match(/[^、,和]/g)?.map(weekday)} `,
+  ],
+  [/点([一三])刻/g, (_, quarters) => (quarters === "一" ? "点15" : "点45")],
+  [/中午$/g, "中午12点"],
   [/[零一二两三四五六七八九十]+/g, toDigits],
   [/(凌晨|早上|早晨|上午|中午|下午|傍晚|晚上)?\s*的?(\d\d?)(?::(\d\d)|点[钟整]?(半|\d\d?)?分?)/g, toTime],
-  [/每个?月的?\s*(\d\d?)\s*[日号]/g, " every month on the $1th "],
-  [/每个?月的?最后1天/g, " every month on the last "],
+  [/每个?月的?第?\s*(\d\d?)\s*[日号天]/g, " every month on the $1th "],
+  [/每个?月的?(?:最后1天|月?[底末])/g, " every month on the last "],
   [/(?:(\d{4})年)?(\d\d?)月(\d\d?)[日号]/g, (_, year, month, day) => ` ${monthName(month)} ${day} ${year ?? ""} `],
+  [/(\d+)个半小时/g, "$1.5小时"],
   [/半个?小时/g, "30分钟"],
   [/每[天日]/g, " daily "],
   [/每[隔个]?/g, "every "],

@@ -99,7 +99,7 @@ function readCalendar(text: string, today: Date): TriggerInput | undefined {
   if (/^(?:week|work)days?$/.test(days)) return cron("*", "1-5");
   if (/^weekends?$/.test(days)) return cron("*", "0,6");
 
-  const date = /^(?:month(?:ly)? (\w+)(?: day)?|(\w+) (?:day )?month)$/.exec(days)?.slice(1).join("");
+  const date = /^(?:month(?:ly)? (?:day )?(\w+)(?: day)?|(\w+) (?:day )?month)$/.exec(days)?.slice(1).join("");
   const ordinal = /^([1-9]|[12]\d|3[01])(?:st|nd|rd|th)?$/.exec(date ?? "")?.[1];
   const dayOfMonth = date === "first" ? "1" : date === "last" ? "L" : ordinal;
   // "Every 3rd month" names no day.

@@ -34,7 +34,7 @@ export const away: Wordings<"away"> = {
   needsAnswer: "这一项需要答复。",
   noServer: "没有正在运行的服务器。",
   toGoOn: "如需继续：belay run --conversation {id}",
-  approvalLapsed: "一个批准请求已超时。",
+  approvalLapsed: "一个审批请求已超时。",
   reach: "连接 {wants}，用于 {target}",
   notStarted: "定时任务未能启动。{detail}",
   pausedItself: "定时任务连续失败 {count} 次，已自动暂停。",
