@@ -61,6 +61,7 @@ export type Imported = z.infer<typeof Imported>;
 export const ForkRequest = z.strictObject({
   messageId: MessageId,
   where: z.enum(["before", "at"]).describe("`before` needs a message of the person's. `at` any other takes its run"),
+  mark: z.string().trim().min(1).max(20).optional().describe("Follows the name in brackets. Default: `fork`"),
 });
 export type ForkRequest = z.infer<typeof ForkRequest>;
 

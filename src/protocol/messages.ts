@@ -45,6 +45,7 @@ export const ToolCall = z.object({
   pictures: z.array(z.string()).optional().describe("The files of images that the call has made, such as a screenshot"),
   startedAt: z.number().optional().describe("After any approval, so that waiting is not counted as work"),
   endedAt: z.number().optional(),
+  phrases: Phrases,
 });
 export type ToolCall = z.infer<typeof ToolCall>;
 

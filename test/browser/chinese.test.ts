@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 import { type App, startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, fail, say, write } from "../../src/testkit/model-server/script.ts";
+import { bash, fail, read, say, write } from "../../src/testkit/model-server/script.ts";
 import { button, conversationUrl } from "./steps.ts";
 
 const openPage = shareBrowser();
@@ -60,6 +60,22 @@ test("the tour is Chinese from its name to its summary, with its cards, its rece
   await expectChinese(page, "这里运行过命令");
   await visit(app, page, "/settings/permissions");
   await expectChinese(page, "在此文件夹中读取");
+});
+
+test("what Belay adds to a call's row, to its decision and to a fork's name is Chinese", async () => {
+  await using app = await startApp({
+    files: { "甲.txt": "一\n二\n" },
+    script: [read("甲.txt", { offset: 2 }), bash("true", { background: true }), say("完成")],
+  });
+  const id = await app.start("你好", { name: "问候", mode: "auto" });
+  await app.waitForEnd(id);
+  await using page = await openPage(conversationUrl(app, id), CHINESE);
+
+  await page.getByText("后台：true").waitFor();
+  await page.getByText("甲.txt（从第 2 行起）").click();
+  await page.getByText("由当前模式允许（自动）").waitFor();
+  await button(page, "从这里派生").click();
+  await page.getByRole("heading", { name: "问候 (派生)" }).waitFor();
 });
 
 test("failures, notices and the reasons on a card are Chinese in the conversation, the inbox and diagnostics", async () => {

@@ -106,7 +106,10 @@ function conversationCommands({ agent }: Choices, { id: conversationId, state }:
         name: "fork",
         description: t("composer.command.fork"),
         async run() {
-          const forked = await call("forkConversation", { params, body: { messageId, where: "at" } });
+          const forked = await call("forkConversation", {
+            params,
+            body: { messageId, where: "at", mark: t("conversation.fork.mark") },
+          });
           navigate(conversationPath(forked.conversation));
         },
       },

@@ -230,13 +230,12 @@ function toItem(question: Question): ApprovalItem {
     callId: call.id,
     tool: tool.name,
     category: tool.category,
-    description: tool.describe(args),
     target: plan.target,
     preview,
     reasons: ruling.reasons,
     risk: ruling.risk,
     seal: sealOf(question),
-    ...worded({ always: ruling.grants && describeGrants(ruling.grants) }),
+    ...worded({ description: tool.describe(args), always: ruling.grants && describeGrants(ruling.grants) }),
   };
 }
 

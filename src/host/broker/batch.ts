@@ -4,6 +4,7 @@ import type { EventOf } from "../../protocol/events.ts";
 import { BelayError, messageOf, toFailure } from "../../protocol/failure.ts";
 import { type MessageId, newId, type OperationId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
+import { english, worded } from "../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import { inView } from "../base/view.ts";
 import { planEvent, type RunHandle } from "../run/handle.ts";
@@ -108,7 +109,7 @@ export class Batch {
       (call, index): ToolCall => ({
         callId: call.id,
         name: call.name,
-        description: this.#broker.describe(call),
+        ...worded({ description: this.#broker.describe(call) }),
         status: "Executing",
         resultDisplay: "",
         renderOutputAsMarkdown: false,
@@ -328,7 +329,7 @@ export class Batch {
 
   #identify(index: number, call: CallRequest): Identity {
     const changed = JSON.stringify(call.args) !== JSON.stringify(this.#call(index).args);
-    const description = changed ? this.#broker.describe(call) : undefined;
+    const description = changed ? english(this.#broker.describe(call)) : undefined;
     return { messageId: this.messageId, index, toolCallId: call.id, tool: call.name, description };
   }
 }

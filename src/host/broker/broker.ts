@@ -4,6 +4,7 @@ import type { Rule } from "../../protocol/config.ts";
 import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
@@ -158,7 +159,7 @@ export class RunBroker {
     return category !== undefined && category !== "info";
   }
 
-  describe(call: CallRequest): string {
+  describe(call: CallRequest): Text {
     const tool = this.#find(call);
     const parsed = tool?.parameters.safeParse(call.args);
     return tool && parsed?.success ? tool.describe(parsed.data) : "";

@@ -71,13 +71,12 @@ export class FurtherNeeds implements Disposable {
       callId: call.id,
       tool: call.name,
       category: "exec" as const,
-      description: this.#broker.describe(call),
       target,
       preview,
       wants,
       reasons: ruling.reasons,
       seal: hash("sha256", JSON.stringify([wants, target, preview, ruling.reasons, ruling.grants])),
-      ...worded({ always: ruling.grants && describeGrants(ruling.grants) }),
+      ...worded({ description: this.#broker.describe(call), always: ruling.grants && describeGrants(ruling.grants) }),
     };
     const unused = takeUnusedAnswer(parts.store, run, messageId, item);
     if (unused) return takeAnswer(this.#broker, { index, ruling }, { answer: unused });

@@ -42,7 +42,7 @@ export interface Tool<Args = unknown> {
   /** For a tool that needs setting up. By default it is offered. */
   isOffered?(): boolean;
   /** One line for the tool's card. */
-  describe(args: Args): string;
+  describe(args: Args): Text;
   plan(args: Args, context: ToolContext): Plan;
 }
 

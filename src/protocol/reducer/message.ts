@@ -126,6 +126,9 @@ export function changeCall(message: Message, index: number, change: Partial<Tool
   if (message.type !== "tool_group" || !call) return message;
 
   const known = Object.fromEntries(Object.entries(change).filter(([, value]) => value !== undefined));
-  const content = message.content.with(index, { ...call, ...known });
+  // A hook has changed the call, so the phrase of its first description no longer holds.
+  const { phrases: _, ...unphrased } = call;
+  const isRedescribed = change.description !== undefined && change.description !== call.description;
+  const content = message.content.with(index, { ...(isRedescribed ? unphrased : call), ...known });
   return { ...message, content, status: content.every(({ state }) => state) ? "finish" : "work" };
 }

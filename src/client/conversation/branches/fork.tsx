@@ -18,7 +18,7 @@ const PLACES = ["before", "at"] as const;
 export async function fork({ conversationId, id: messageId }: Message, where: ForkRequest["where"]): Promise<void> {
   const { conversation, draft } = await call("forkConversation", {
     params: { conversationId },
-    body: { messageId, where },
+    body: { messageId, where, mark: t("conversation.fork.mark") },
   });
   if (draft) offerUnsent(conversation.id, draft.text, draft);
   navigate(conversationPath(conversation));

@@ -52,6 +52,7 @@ export const conversation = {
     hint: "It takes one model request. Files stay as they are either way.",
   },
   fork: {
+    mark: "fork",
     menu: "Fork into a new conversation",
     here: "Fork from here",
     before: "Fork before this message",

@@ -51,6 +51,7 @@ export const conversation = {
     hint: "需要一次模型请求。无论是否带上，文件都保持不变。",
   },
   fork: {
+    mark: "派生",
     menu: "派生为新对话",
     here: "从这里派生",
     before: "在这条消息之前派生",

@@ -19,7 +19,7 @@ export const skills = {
     done: "已添加 {{names}}。",
   },
   remove: { label: "移除 {{name}}", text: "将从 Belay 的主目录中删除它的文件。如果它是链接，则只删除链接。" },
-  source: { home: "个人", package: "扩展包", workspace: "工作区", "built-in": "内置" },
+  source: { home: "个人", package: "扩展包", workspace: "项目", "built-in": "内置" },
   level: { error: "错误", warning: "警告" },
   broken: "未加载",
   shadowed: "未使用：{{winner}} 与它同名，且优先。",

@@ -18,7 +18,7 @@ export const trust = {
     subagents: "子智能体",
     agentSettings: "其他智能体的设置（可以运行代码，并让它们不再询问）",
     rules: "拒绝规则",
-    ignored: "已忽略（工作区只能收紧你的规则）",
+    ignored: "已忽略（项目文件夹只能收紧你的规则）",
     problems: "未加载",
   },
   accept: "信任",

@@ -29,7 +29,8 @@ interface StepProps {
 
 export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode {
   const word = useWords();
-  const { tool, description, preview, reasons, risk } = item;
+  const { tool, preview, reasons, risk } = item;
+  const description = word(item, "description");
   const { Icon, verb } = toolLook(tool);
   const body = hasBody(preview) && (
     <div className="overflow-hidden rounded-lg border bg-page">

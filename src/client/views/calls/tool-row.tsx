@@ -42,6 +42,7 @@ interface RowProps {
 }
 
 export const ToolRow = memo(function ToolRow({ id, conversationId, call, typed }: RowProps): ReactNode {
+  const word = useWords();
   const { Icon, verb } = toolLook(call.name);
   const phase = phaseOf(call, useOnline());
   const label = describePhase(phase, call);
@@ -55,7 +56,7 @@ export const ToolRow = memo(function ToolRow({ id, conversationId, call, typed }
       <span className="max-w-1/2 shrink-0 truncate font-medium">{isReport ? t("team.report") : verb}</span>
       <span className="min-w-0 flex-1 truncate font-mono text-code">
         {call.description ? (
-          <Visible text={nameOwnFolder(call.description)} />
+          <Visible text={nameOwnFolder(word(call, "description"))} />
         ) : (
           phase === "failed" && <span className="font-sans text-faint">{t("conversation.badCall")}</span>
         )}

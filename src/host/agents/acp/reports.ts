@@ -3,7 +3,7 @@ import type { ContentBlock, Diff, ToolCallUpdate, ToolKind } from "@agentclientp
 import { z } from "zod";
 import type { Preview } from "../../../protocol/permission.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
+import { english, say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import { toScript } from "../../../protocol/shell-words.ts";
 import { nameTools, prefixOf } from "../../addons/mcp/names.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -193,7 +193,7 @@ function describeShared(id: string, relayName: string, tool: Tool, told: unknown
     const { target, needs, prepare } = tool.plan(args, context);
     return { target, needs, preview: async () => (await prepare()).preview };
   };
-  return { id, name: tool.name, category: "mcp", description: tool.describe(args), plan };
+  return { id, name: tool.name, category: "mcp", description: english(tool.describe(args)), plan };
 }
 
 /** Belay's own tools would pass over these. The agent's can read all that its process can. */

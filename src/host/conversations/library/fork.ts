@@ -50,7 +50,7 @@ async function forkNow(parts: ConversationParts, id: ConversationId, request: Fo
   }
 
   const point = where === "before" ? pointBefore(store, driver, message) : pointAt(store, message);
-  const copy = copyUpTo(store, source, point);
+  const copy = copyUpTo(store, source, point, request.mark);
   const from = conversationFolders(home, id);
   const conversation = await createCopy(parts, async (forkId) => {
     const to = conversationFolders(home, forkId);
@@ -81,7 +81,12 @@ function pointAt(store: Store, message: Message): BranchPoint {
   return { lastMessageId: last.id, turn: run.turn, ...run.end };
 }
 
-function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, point: BranchPoint): Copy {
+function copyUpTo(
+  store: Store,
+  { id, name, type, extra, state }: Conversation,
+  point: BranchPoint,
+  mark = "fork",
+): Copy {
   const messages = store.messages.pathTo(point.lastMessageId);
   const newIds = new Map(messages.map((message) => [message.id, newId<MessageId>()]));
   const renamed = (old: MessageId | null): MessageId | null => (old && newIds.get(old)) ?? null;
@@ -113,7 +118,7 @@ function copyUpTo(store: Store, { id, name, type, extra, state }: Conversation, 
     ...kept
   } = extra;
   return {
-    name: `${name.replace(/ \(fork\)$/, "")} (fork)`,
+    name: name.endsWith(` (${mark})`) ? name : `${name} (${mark})`,
     agent: type,
     extra: kept,
     runs,

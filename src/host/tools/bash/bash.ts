@@ -6,6 +6,7 @@ import { BelayError, messageOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { statusOf } from "../../../protocol/jobs.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { TerminalText } from "../../../protocol/terminal-text.ts";
 import type { Ending } from "../../run/handle.ts";
 import { inspect } from "../../sandbox/inspect.ts";
@@ -93,7 +94,8 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable, canWake = false): Too
     description: `${BASICS} ${confined ? CONFINED : "It runs unconfined, as there is no sandbox on this machine."}`,
     parameters: Parameters,
     short: { description: "Run a bash command in the workspace.", parameters: ["command"] },
-    describe: ({ command, background }) => `${background ? "In the background: " : ""}${firstLine(command)}`,
+    describe: ({ command, background }) =>
+      background ? say("approvals.inBackground", { command: firstLine(command) }) : firstLine(command),
 
     plan(args, { conversationId, boundary, network, hosts }) {
       const why = args.reason ? { why: args.reason } : {};

@@ -1,5 +1,6 @@
 import { basename, dirname, join, relative } from "node:path";
 import { z } from "zod";
+import { say } from "../../../protocol/phrases/say.ts";
 import { attempt, inspect, openReal } from "../../sandbox/inspect.ts";
 import type { Outcome, Tool } from "../tool.ts";
 import { isOffLimits, SystemText, showName, showPath } from "./names.ts";
@@ -25,7 +26,8 @@ export const findTool: Tool<Args> = {
   parameters: Args,
   rare: ["limit"],
   short: { description: "Find files by a glob, such as *.md.", parameters: ["pattern"] },
-  describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
+  describe: ({ pattern, path }) =>
+    path ? say("approvals.patternIn", { pattern: showName(pattern), path: showName(path) }) : showName(pattern),
   plan: (args, { boundary }) => planRead(args.path, boundary, (path, call) => find(path, args, call)),
 };
 

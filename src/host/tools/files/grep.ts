@@ -1,6 +1,7 @@
 import { type FileHandle, lstat } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { z } from "zod";
+import { say } from "../../../protocol/phrases/say.ts";
 import { spellBytes } from "../../base/byte-paths.ts";
 import type { Documents } from "../documents/documents.ts";
 import type { DocumentText } from "../documents/parser/exchange.ts";
@@ -63,7 +64,8 @@ export const grepTool: Tool<Args> = {
   parameters: Args,
   rare: ["encoding"],
   short: { description: "Search in files for a regular expression.", parameters: ["pattern", "path"] },
-  describe: ({ pattern, path }) => `${showName(pattern)}${path ? ` in ${showName(path)}` : ""}`,
+  describe: ({ pattern, path }) =>
+    path ? say("approvals.patternIn", { pattern: showName(pattern), path: showName(path) }) : showName(pattern),
   plan: (args, { boundary, documents }) =>
     planRead(args.path, boundary, (path, call) => grep(path, args, call, documents)),
 };

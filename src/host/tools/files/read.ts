@@ -2,6 +2,7 @@ import { isUtf8 } from "node:buffer";
 import { fstatSync, readSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { z } from "zod";
+import { say } from "../../../protocol/phrases/say.ts";
 import { explainProblem, LIMITS, mayBeDocument } from "../documents/documents.ts";
 import type { DocumentText } from "../documents/parser/exchange.ts";
 import { MAX_BYTES, MAX_LINES, startOf } from "../output.ts";
@@ -68,8 +69,10 @@ export const readTool: Tool<Args> = {
   parameters: Args,
   rare: ["column", "encoding"],
   short: { description: "Read a file, document or image, from the line offset.", parameters: ["path", "offset"] },
-  describe: ({ path, offset, page }) =>
-    `${showName(path)}${offset && offset > 1 ? ` from line ${offset}` : page ? ` from page ${page}` : ""}`,
+  describe: ({ path, offset, page }) => {
+    if (offset && offset > 1) return say("approvals.fromLine", { path: showName(path), line: offset });
+    return page ? say("approvals.fromPage", { path: showName(path), page }) : showName(path);
+  },
   plan: (args, { boundary, images, documents }) =>
     planRead(args.path, boundary, (path, call) => readFile(path, args, { ...call, images, documents })),
 };

@@ -37,7 +37,7 @@ export const changes: Wordings<"changes"> = {
   off: "当时检查点已关闭，因此期间的更改都会保留。",
   dropped: "为不超过 checkpoints.maxTotalMegabytes，较早的检查点已被清除，因此那些更改会保留。",
   lost: "这些轮次的部分检查点已丢失，因此那些更改会保留。",
-  copied: "其中一些轮次来自分叉或导入，没有检查点，因此它们的更改都会保留。",
+  copied: "其中一些轮次来自派生或导入，没有检查点，因此它们的更改都会保留。",
   draftGit: "Git 自己的数据（包括提交和分支）会留在草稿中。应用时只带上文件。",
   draftRebuilt: "它可由工具重新生成，应用时不会带上。之后请重新安装或构建。",
   hidden: "Belay 不能改动它。",

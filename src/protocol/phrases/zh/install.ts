@@ -26,7 +26,7 @@ export const install: Wordings<"install"> = {
   needsNpm: "安装它的依赖需要 npm，但 PATH 中没有。",
   needsLogin: "如果依赖需要登录，请自行安装到某个文件夹，再从扩展文件夹链接过去。",
   dependenciesFailed: "无法安装它的依赖：\n{why}",
-  switchOff: "工作区或软件包中的技能可以在页面中关闭。",
+  switchOff: "项目文件夹或软件包中的技能可以在页面中关闭。",
   noSkill: "{root} 中没有技能 {wanted}。",
   noSkillFile: "{source} 中没有 SKILL.md。",
   noSuchSkill: "{source} 中没有技能 {unknown}。",

@@ -1,7 +1,7 @@
 import type { Wordings } from "../say.ts";
 
 export const trust: Wordings<"trust"> = {
-  linksOut: "是指向工作区之外的链接",
+  linksOut: "是指向项目文件夹之外的链接",
   leadsToSecrets: "指向 Belay 的数据目录或存放凭据的位置",
   notRegular: "不是普通文件",
   tooLarge: "超过 {limit} MB",
@@ -19,5 +19,5 @@ export const trust: Wordings<"trust"> = {
   review: "如需审查：belay trust {folder}",
   notTrusted: "此文件夹未受信任，因此它自带的技能、扩展、MCP 服务器和设置均未加载。",
   lapsed: "此文件夹在你信任之后发生了变化（{changed}），因此它自带的技能、扩展和 MCP 服务器均未加载。",
-  ignored: "工作区只能添加拒绝规则和 MCP 服务器。.belay/config.json 中已忽略：{ignored}。",
+  ignored: "项目文件夹只能添加拒绝规则和 MCP 服务器。.belay/config.json 中已忽略：{ignored}。",
 };
