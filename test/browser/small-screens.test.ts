@@ -112,5 +112,5 @@ test("on a phone, a job leaves room for the title, and a dialog's buttons are in
   await page.goto(app.url);
   await button(page, /^Folder:/).tap();
   await page.getByText("Parent folder").waitFor();
-  expect(await isInSight(button(page, "Use this folder"))).toBe(true);
+  expect(await isInSight(button(page, "New empty folder"))).toBe(true);
 });

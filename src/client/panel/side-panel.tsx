@@ -95,7 +95,7 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
         className="flex h-full flex-col"
       >
         <div className="flex h-12 shrink-0 items-center border-b px-2">
-          <Tabs.List className="flex min-w-0 flex-1 gap-1 overflow-x-auto p-1">
+          <Tabs.List className="flex min-w-0 flex-1 overflow-x-auto p-1 sm:gap-1">
             {tabs.map(({ id, Icon }) => (
               <Tabs.Tab
                 key={id}
