@@ -41,7 +41,7 @@ export function HomePage({ status }: { status: Status }): ReactNode {
             </div>
           )}
           <div className={`flex flex-col items-center text-center ${items.length > 0 ? "mb-4" : "mb-8"}`}>
-            {items.length === 0 && <Logo className="mb-5 size-11" />}
+            {items.length === 0 && <Logo className="mb-5 size-11 short:hidden" />}
             <h1 className="font-semibold text-2xl tracking-tight">{t(ready ? "home.title" : "home.welcome")}</h1>
             {(items.length === 0 || !ready) && (
               <p className="mt-2 max-w-md text-balance text-muted">{t(ready ? "home.subtitle" : "home.welcomeText")}</p>
