@@ -59,7 +59,7 @@ export function FailureNotice({ failure, level = "error", title }: FailureProps)
 export function Strip({ text, children }: { text: string; children: ReactNode }): ReactNode {
   return (
     <div className="flex shrink-0 flex-wrap items-center justify-end gap-x-2 gap-y-1 rounded-xl bg-hover py-1.5 pr-1.5 pl-4 text-sm">
-      <span className="flex-1 basis-56 py-1 text-muted">{text}</span>
+      <span className="flex-1 basis-44 py-1 text-muted">{text}</span>
       {children}
     </div>
   );

@@ -42,13 +42,13 @@ export function SettingsPage({ section, status }: { section?: string; status: St
     <Page title={t("settings.title")}>
       <div className="min-h-0 flex-1 overflow-y-auto">
         <div className="column flex max-w-224 gap-x-10 gap-y-5 py-4 max-lg:flex-col lg:py-10">
-          <nav aria-label={t("settings.title")} className="flex shrink-0 flex-wrap gap-1 lg:w-40 lg:flex-col">
+          <nav aria-label={t("settings.title")} className="flex shrink-0 flex-wrap sm:gap-1 lg:w-40 lg:flex-col">
             {SECTIONS.map(({ id }) => (
               <Link
                 key={id}
                 href={`/settings/${id}`}
                 aria-current={id === current.id ? "page" : undefined}
-                className={`${buttonClass({ tone: "quiet" })} aria-[current]:bg-hover aria-[current]:text-ink lg:justify-start`}
+                className={`${buttonClass({ tone: "quiet" })} aria-[current]:bg-hover aria-[current]:text-ink max-sm:h-10! max-sm:px-2.5 lg:justify-start`}
               >
                 {t(`settings.${id}.title`)}
               </Link>

@@ -202,7 +202,7 @@ export function ScheduleForm({ status, schedule, onClose }: FormProps): ReactNod
           </div>
         </details>
 
-        <div className="dialog-buttons flex-col items-stretch">
+        <div className="dialog-buttons mt-0 flex-col items-stretch border-t py-3">
           <FormFailure />
           <div className="flex justify-end gap-2">
             <Button onClick={() => close()}>{t("common.cancel")}</Button>

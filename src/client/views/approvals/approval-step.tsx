@@ -45,13 +45,15 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
     <li className={`flex flex-col gap-2 ${included ? "" : "opacity-55"}`}>
       <div className="flex items-start gap-2 text-sm">
         {onToggle ? (
-          <input
-            type="checkbox"
-            aria-label={t("approval.include", { description })}
-            className="mt-0.5 size-4 shrink-0 accent-accent pointer-coarse:mt-0 pointer-coarse:size-5"
-            checked={included}
-            onChange={onToggle}
-          />
+          <label className="flex shrink-0 pointer-coarse:-m-2 pointer-coarse:p-2">
+            <input
+              type="checkbox"
+              aria-label={t("approval.include", { description })}
+              className="mt-0.5 size-4 shrink-0 accent-accent pointer-coarse:mt-0 pointer-coarse:size-5"
+              checked={included}
+              onChange={onToggle}
+            />
+          </label>
         ) : (
           <Icon className="mt-0.5 text-muted" />
         )}

@@ -58,7 +58,7 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
           <Pencil className="size-3.5" />
           <span className="max-sm:sr-only">{t("approval.plan.edit")}</span>
         </Button>
-        {buttons}
+        <div className="flex gap-2">{buttons}</div>
       </Strip>
 
       {edited !== undefined && (
