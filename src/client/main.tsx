@@ -2,6 +2,7 @@ import { createRoot } from "react-dom/client";
 import { App } from "./app/app.tsx";
 import { startNotifications } from "./away/notifications/notify.ts";
 import { ErrorBoundary } from "./controls/error-boundary.tsx";
+import { keepFocus } from "./controls/focus.ts";
 import { adoptToken, readToken } from "./state/connection/identity.ts";
 import { usePreferences } from "./state/stored.ts";
 import { startSync } from "./state/sync.ts";
@@ -17,7 +18,9 @@ function start(): void {
   adoptToken();
   if (readToken()) startSync();
 
-  createRoot(document.getElementById("root") as HTMLElement).render(
+  const root = document.getElementById("root") as HTMLElement;
+  keepFocus(root);
+  createRoot(root).render(
     <ErrorBoundary>
       <App />
     </ErrorBoundary>,

@@ -38,7 +38,7 @@ test("a batch is one card, whose calls can be allowed and denied apart, and the 
   });
 });
 
-test("always covers reads in this workspace, for the conversation or the folder, and outlasts a restart", async () => {
+test("always covers reads in this folder, for the conversation or the folder, and outlasts a restart", async () => {
   await using app = await startApp({
     files: { a: "A", b: "B" },
     script: [read("a"), reply(read("b"), call("ls")), read("../outside"), say("1")],
@@ -47,7 +47,7 @@ test("always covers reads in this workspace, for the conversation or the folder,
   const id = await app.start("Go");
 
   const first = await app.waitForApproval(id);
-  expect(first.items[0].always).toBe("reads in this workspace");
+  expect(first.items[0].always).toBe("reads in this folder");
   await app.answer(first, "always");
   const second = await nextApproval(app, first);
   expect(second.items).toMatchObject([{ target: join(app.root, "outside"), reasons: [{ code: "outside" }] }]);

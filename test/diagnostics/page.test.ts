@@ -18,7 +18,7 @@ test("the panel follows what goes wrong, filters it, runs the checks, saves a bu
   await expect
     .poll(() => entries.allInnerTexts())
     .toEqual([
-      expect.stringMatching(/<b>Bad key<\/b>.*Model provider.*One run · Recoverable.*What you can do/s),
+      expect.stringMatching(/<b>Bad key<\/b>.*Model provider.*One turn · Recoverable.*What you can do/s),
       expect.stringMatching(/A call of read failed.*Tool.*b\.txt.*1 earlier time/s),
     ]);
   await page.getByRole("radio", { name: "Errors" }).check();

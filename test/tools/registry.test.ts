@@ -39,7 +39,7 @@ test("a tool with one line in the registry is offered, ruled on, approved and sh
     await host.conversations.send(id, { text: "Count" });
     const approval = await vi.waitUntil(() => host.conversations.snapshot(id).approvals[0], { timeout: 20_000 });
     expect(app.model.requests[0].tools).toContain("count");
-    expect(approval.items).toMatchObject([{ tool: "count", always: "reads in this workspace" }]);
+    expect(approval.items).toMatchObject([{ tool: "count", always: "reads in this folder" }]);
     expect(drawCard(approval)).toContain("rope in open.txt");
 
     host.answer(id, approval.id, { choice: "once" });

@@ -1,6 +1,6 @@
 import { ArrowLeft, CalendarClock, ChartColumn, Inbox, Search, Settings, SquarePen, Stethoscope } from "lucide-react";
 import type { ReactNode } from "react";
-import { Link } from "wouter";
+import { Link, useLocation } from "wouter";
 import { needsAnswer, useInbox } from "../away/inbox/state.ts";
 import { Logo } from "../controls/placeholders.tsx";
 import { useDrawer } from "../state/navigation.ts";
@@ -15,7 +15,6 @@ import { SHORTCUTS } from "./palette/shortcuts.ts";
 export function Sidebar(): ReactNode {
   const archive = useArchiveView();
   const grouping = useListLook((look) => look.grouping);
-  const closeDrawer = (): void => useDrawer.setState(false);
 
   return (
     <nav aria-label={t("list.title")} className="flex h-full flex-col bg-sunken">
@@ -36,11 +35,11 @@ export function Sidebar(): ReactNode {
             <Keys keys={SHORTCUTS.palette.keys} />
           </span>
         </button>
-        <InboxLink onClick={closeDrawer} />
-        <Link href="/schedules" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+        <InboxLink />
+        <PageLink href="/schedules">
           <CalendarClock />
           {t("schedules.title")}
-        </Link>
+        </PageLink>
       </div>
 
       {archive && (
@@ -56,34 +55,53 @@ export function Sidebar(): ReactNode {
       </div>
 
       <div className="p-2">
-        <Link href="/usage" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+        <PageLink href="/usage">
           <ChartColumn />
           {t("usage.title")}
-        </Link>
-        <Link href="/diagnostics" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+        </PageLink>
+        <PageLink href="/diagnostics">
           <Stethoscope />
           {t("diagnostics.title")}
-        </Link>
-        <Link href="/settings" onClick={closeDrawer} className={`${ENTRY} text-muted`}>
+        </PageLink>
+        <PageLink href="/settings">
           <Settings />
           {t("settings.title")}
-        </Link>
+        </PageLink>
       </div>
     </nav>
   );
 }
 
-function InboxLink({ onClick }: { onClick(): void }): ReactNode {
+function closeDrawer(): void {
+  useDrawer.setState(false);
+}
+
+function PageLink({ href, children }: { href: string; children: ReactNode }): ReactNode {
+  const isCurrent = useLocation()[0].startsWith(href);
+
+  return (
+    <Link
+      href={href}
+      aria-current={isCurrent ? "page" : undefined}
+      onClick={closeDrawer}
+      className={`${ENTRY} ${isCurrent ? "bg-hover" : "text-muted"}`}
+    >
+      {children}
+    </Link>
+  );
+}
+
+function InboxLink(): ReactNode {
   const { value: items = [] } = useInbox();
   const tone = items.some(needsAnswer) ? "bg-warning-soft text-warning" : "bg-hover text-muted";
 
   return (
-    <Link href="/inbox" onClick={onClick} className={`${ENTRY} text-muted`}>
+    <PageLink href="/inbox">
       <Inbox />
       {t("inbox.title")}
       {items.length > 0 && (
         <span className={`ml-auto rounded-full px-2 font-medium text-xs tabular-nums ${tone}`}>{items.length}</span>
       )}
-    </Link>
+    </PageLink>
   );
 }

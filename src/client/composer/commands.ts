@@ -84,7 +84,8 @@ function choiceCommands(choices: Choices): Command[] {
   }));
 }
 
-function conversationCommands({ agent }: Choices, { id: conversationId, state }: Conversation): Command[] {
+/** Those that need nothing after their name, so that the palette offers them too. */
+export function turnCommands(agent: Choices["agent"], { id: conversationId, state }: Conversation): Command[] {
   const params = { conversationId };
   const canBranch = agent.abilities.includes("branch");
   const { turn, lastMessageId: messageId } = state;
@@ -113,6 +114,15 @@ function conversationCommands({ agent }: Choices, { id: conversationId, state }:
           navigate(conversationPath(forked.conversation));
         },
       },
+  ];
+  return commands.filter((command) => command !== false);
+}
+
+function conversationCommands({ agent }: Choices, conversation: Conversation): Command[] {
+  const params = { conversationId: conversation.id };
+
+  return [
+    ...turnCommands(agent, conversation),
     {
       name: "rename",
       description: t("composer.command.rename"),
@@ -133,5 +143,4 @@ function conversationCommands({ agent }: Choices, { id: conversationId, state }:
     },
     { name: "new", description: t("composer.command.new"), run: () => navigate("/") },
   ];
-  return commands.filter((command) => command !== false);
 }

@@ -1,5 +1,6 @@
 import { type KeyboardEvent, type ReactNode, type RefObject, useId, useLayoutEffect, useState } from "react";
 import { flushSync } from "react-dom";
+import { isDialogOpen } from "../controls/focus.ts";
 import { isComposing, isSubmit, isTouchScreen } from "../controls/keys.ts";
 import { changeUnsent } from "../state/unsent.ts";
 import { t } from "../text/translate.ts";
@@ -106,7 +107,7 @@ export function MessageField(props: MessageFieldProps): ReactNode {
         ref={field}
         data-composer
         // biome-ignore lint/a11y/noAutofocus: writing a message is what the page is for
-        autoFocus={!isTouchScreen()}
+        autoFocus={!isTouchScreen() && !isDialogOpen()}
         aria-label={t("composer.message")}
         aria-autocomplete="list"
         aria-controls={items.length > 0 ? listId : undefined}

@@ -7,7 +7,7 @@ interface CardProps {
   children: ReactNode;
 }
 
-/** What waits for the person's answer. The shortcut to the next approval finds it, and it passes the focus on. */
+/** What waits for the person's answer. The shortcut to the next approval finds it. */
 export function WaitingCard({ label, className, children }: CardProps): ReactNode {
   return (
     <section

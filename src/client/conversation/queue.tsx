@@ -2,7 +2,6 @@ import { ArrowUp, Clock, CornerDownRight, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import type { Conversation, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
 import { Button, IconButton } from "../controls/button.tsx";
-import { passFocusOn } from "../controls/focus.ts";
 import { isComposing, isSubmit } from "../controls/keys.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { call } from "../state/connection/api.ts";
@@ -141,7 +140,7 @@ function Editor({ message, takesFocus, onSave, onCancel }: EditorProps): ReactNo
   }
 
   return (
-    <div ref={passFocusOn} className="flex shrink-0 items-end gap-2">
+    <div className="flex shrink-0 items-end gap-2">
       <textarea
         ref={takesFocus ? focusAtEnd : undefined}
         aria-label={t("composer.editing")}

@@ -76,8 +76,8 @@ function SidePanel({ tab, conversation }: TabProps & { tab: TabId }): ReactNode 
     };
   }, []);
 
-  function closeOnEscape({ key }: KeyboardEvent): void {
-    if (key === "Escape") showPanel(null);
+  function closeOnEscape({ key, shiftKey }: KeyboardEvent): void {
+    if (key === "Escape" && !shiftKey) showPanel(null);
   }
 
   return (

@@ -2,6 +2,7 @@ import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { buttonClass } from "../controls/button.tsx";
+import { SETTINGS_SECTIONS, type SettingsSection } from "../state/navigation.ts";
 import { t } from "../text/translate.ts";
 import { useWords } from "../text/words.ts";
 import { Page } from "../views/page.tsx";
@@ -18,36 +19,36 @@ import { Providers } from "./providers.tsx";
 import { SearchSettings } from "./search-settings.tsx";
 import { SkillSettings } from "./skills/skill-settings.tsx";
 
-/** A section's id is its address, and its key in the catalogue. */
-const SECTIONS = [
-  { id: "providers", Content: Providers },
-  { id: "agents", Content: AgentSettings },
-  { id: "assistants", Content: AssistantSettings },
-  { id: "mcp", Content: McpSettings },
-  { id: "extensions", Content: ExtensionSettings },
-  { id: "skills", Content: SkillSettings },
-  { id: "memory", Content: MemorySettings },
-  { id: "search", Content: SearchSettings },
-  { id: "permissions", Content: PermissionSettings },
-  { id: "channels", Content: ChannelSettings },
-  { id: "general", Content: GeneralSettings },
-  { id: "appearance", Content: Appearance },
-  { id: "about", Content: About },
-] as const;
+const CONTENTS: Record<SettingsSection, (props: { status: Status }) => ReactNode> = {
+  providers: Providers,
+  agents: AgentSettings,
+  assistants: AssistantSettings,
+  mcp: McpSettings,
+  extensions: ExtensionSettings,
+  skills: SkillSettings,
+  memory: MemorySettings,
+  search: SearchSettings,
+  permissions: PermissionSettings,
+  channels: ChannelSettings,
+  general: GeneralSettings,
+  appearance: Appearance,
+  about: About,
+};
 
 export function SettingsPage({ section, status }: { section?: string; status: Status }): ReactNode {
-  const current = SECTIONS.find(({ id }) => id === section) ?? SECTIONS[0];
+  const current = SETTINGS_SECTIONS.find((id) => id === section) ?? SETTINGS_SECTIONS[0];
+  const Content = CONTENTS[current];
 
   return (
     <Page title={t("settings.title")}>
       <div className="min-h-0 flex-1 overflow-y-auto">
         <div className="column flex max-w-224 gap-x-10 gap-y-5 py-4 max-lg:flex-col lg:py-10">
           <nav aria-label={t("settings.title")} className="flex shrink-0 flex-wrap sm:gap-1 lg:w-40 lg:flex-col">
-            {SECTIONS.map(({ id }) => (
+            {SETTINGS_SECTIONS.map((id) => (
               <Link
                 key={id}
                 href={`/settings/${id}`}
-                aria-current={id === current.id ? "page" : undefined}
+                aria-current={id === current ? "page" : undefined}
                 className={`${buttonClass({ tone: "quiet" })} aria-[current]:bg-hover aria-[current]:text-ink max-sm:h-10! max-sm:px-2.5 lg:justify-start`}
               >
                 {t(`settings.${id}.title`)}
@@ -57,10 +58,10 @@ export function SettingsPage({ section, status }: { section?: string; status: St
 
           <section className="min-w-0 flex-1 space-y-6">
             <div>
-              <h2 className="font-semibold text-lg tracking-tight">{t(`settings.${current.id}.title`)}</h2>
-              <p className="mt-1 text-muted text-sm">{t(`settings.${current.id}.description`)}</p>
+              <h2 className="font-semibold text-lg tracking-tight">{t(`settings.${current}.title`)}</h2>
+              <p className="mt-1 text-muted text-sm">{t(`settings.${current}.description`)}</p>
             </div>
-            <current.Content status={status} />
+            <Content status={status} />
           </section>
         </div>
       </div>

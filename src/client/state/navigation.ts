@@ -5,6 +5,24 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import { useHost } from "./host.ts";
 
+/** A section's id is its address, and its key in the catalogue. */
+export const SETTINGS_SECTIONS = [
+  "providers",
+  "agents",
+  "assistants",
+  "mcp",
+  "extensions",
+  "skills",
+  "memory",
+  "search",
+  "permissions",
+  "channels",
+  "general",
+  "appearance",
+  "about",
+] as const;
+export type SettingsSection = (typeof SETTINGS_SECTIONS)[number];
+
 /** Whether the sidebar is open on a narrow screen. */
 export const useDrawer = create<boolean>(() => false);
 

@@ -1,7 +1,9 @@
 import { create } from "zustand";
 import type { Conversation } from "../../protocol/conversations.ts";
 
-export type TabId = "draft" | "files" | "changes" | "audit" | "jobs" | "team" | "usage" | "trace";
+/** The tabs that every conversation has. */
+export const COMMON_TABS = ["changes", "files", "audit", "jobs", "usage", "trace"] as const;
+export type TabId = (typeof COMMON_TABS)[number] | "draft" | "team";
 
 /** What every tab of the side panel is given. */
 export interface TabProps {

@@ -73,6 +73,6 @@ function exportAs({ id }: Conversation, format: ExportFormat): void {
     .catch(showFailure);
 }
 
-function showFailure(error: unknown): void {
+export function showFailure(error: unknown): void {
   showOverlay({ kind: "failure", failure: failureOf(error) });
 }

@@ -2,6 +2,7 @@ import {
   Archive,
   Calendar,
   CalendarClock,
+  CalendarPlus,
   ChartColumn,
   FileUp,
   Folder,
@@ -16,17 +17,23 @@ import {
   PanelRight,
   Settings,
   SquarePen,
+  SquareSlash,
   Stethoscope,
   Sun,
 } from "lucide-react";
+import type { Conversation } from "../../../protocol/conversations.ts";
+import { turnCommands } from "../../composer/commands.ts";
 import { useHost } from "../../state/host.ts";
-import { goTo, showOverlay, useDrawer } from "../../state/navigation.ts";
+import { keep } from "../../state/kept.ts";
+import { goTo, SETTINGS_SECTIONS, showOverlay, useDrawer } from "../../state/navigation.ts";
+import { COMMON_TABS, showPanel } from "../../state/panel.ts";
 import type { Grouping } from "../../state/sidebar.ts";
 import { showSidebar, useArchiveView, useListLook } from "../../state/sidebar.ts";
 import { type Theme, usePreferences } from "../../state/stored.ts";
+import { hasTeam } from "../../state/team.ts";
 import { chooseLanguage, LANGUAGES, type Language } from "../../text/languages.ts";
 import { language, t } from "../../text/translate.ts";
-import type { Command } from "../list/actions.ts";
+import { type Command, showFailure } from "../list/actions.ts";
 import { SHORTCUTS, type ShortcutName } from "./shortcuts.ts";
 
 export type KeyedCommand = Command & { keys?: string };
@@ -65,9 +72,10 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
     ...listCommands(useListLook.getState().grouping),
     { label: t("inbox.title"), Icon: Inbox, run: () => goTo("/inbox") },
     { label: t("schedules.title"), Icon: CalendarClock, run: () => goTo("/schedules") },
+    { label: t("schedules.add"), Icon: CalendarPlus, run: addSchedule },
     { label: t("usage.title"), Icon: ChartColumn, run: () => goTo("/usage") },
     { label: t("diagnostics.title"), Icon: Stethoscope, run: () => goTo("/diagnostics") },
-    ...(["providers", "assistants", "mcp", "permissions", "channels", "appearance"] as const).map((section) => ({
+    ...SETTINGS_SECTIONS.map((section) => ({
       label: t("palette.setting", { name: t(`settings.${section}.title`) }),
       Icon: Settings,
       run: () => goTo(`/settings/${section}`),
@@ -83,6 +91,32 @@ export function generalCommands(inConversation: boolean): KeyedCommand[] {
       run: () => chooseLanguage(tag as Language),
     })),
   ];
+}
+
+/** What can be done only with the conversation that is open. */
+export function openCommands(conversation: Conversation): KeyedCommand[] {
+  const agent = useHost.getState().status?.agents.find(({ id }) => id === conversation.type);
+  const tabs = [...COMMON_TABS, ...(hasTeam(conversation) ? (["team"] as const) : [])];
+
+  return [
+    ...(agent && !conversation.extra.parent ? turnCommands(agent, conversation) : []).map(
+      ({ name, description, run }) => ({
+        label: `/${name} · ${description}`,
+        Icon: SquareSlash,
+        run: () => Promise.resolve(run?.("")).catch(showFailure),
+      }),
+    ),
+    ...tabs.map((tab) => ({
+      label: t("palette.tab", { name: t(`panel.tab.${tab}`) }),
+      Icon: PanelRight,
+      run: () => showPanel(tab),
+    })),
+  ];
+}
+
+function addSchedule(): void {
+  keep("editedSchedule", "");
+  goTo("/schedules");
 }
 
 function fromShortcut(name: ShortcutName, Icon: LucideIcon): KeyedCommand {

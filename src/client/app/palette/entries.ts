@@ -9,7 +9,7 @@ import { t } from "../../text/translate.ts";
 import { pickedFolder } from "../../views/folder.ts";
 import { foldersOf } from "../../views/known-folders.ts";
 import { commandsFor } from "../list/actions.ts";
-import { generalCommands, type KeyedCommand } from "./commands.ts";
+import { generalCommands, type KeyedCommand, openCommands } from "./commands.ts";
 import type { Search } from "./use-search.ts";
 
 const RECENT_SHOWN = 5;
@@ -51,7 +51,7 @@ export function sectionsOf(search: Search, conversations: Conversation[], open?:
       items: named.map((conversation) => conversationEntry(conversation, nameFolder)).toArray(),
     },
     { name: "actions", items: offer(generalCommands(open !== undefined)) },
-    { name: "current", items: offer(open ? commandsFor(open) : []) },
+    { name: "current", items: offer(open ? [...commandsFor(open), ...openCommands(open)] : []) },
     { name: "messages", items: messages },
   ];
   return sections.filter(({ items }) => items.length > 0);

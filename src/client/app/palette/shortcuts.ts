@@ -1,4 +1,5 @@
 import { flushSync } from "react-dom";
+import { isDialogOpen } from "../../controls/focus.ts";
 import { useHost } from "../../state/host.ts";
 import { conversationPath, goTo, showOverlay, useOverlay } from "../../state/navigation.ts";
 import { showPanel, uncoverConversation, usePanel } from "../../state/panel.ts";
@@ -12,7 +13,7 @@ export const SHORTCUTS = {
   previous: { keys: "Alt+ArrowUp", run: () => stepThroughList(-1) },
   next: { keys: "Alt+ArrowDown", run: () => stepThroughList(1) },
   approval: { keys: "Mod+J", run: goToApproval },
-  message: { keys: "Shift+Escape", run: () => [...document.querySelectorAll("textarea")].at(-1)?.focus() },
+  message: { keys: "Shift+Escape", run: goToMessage },
   sidebar: { keys: "Mod+B", run: toggleSidebar },
   panel: { keys: "Mod+.", run: () => showPanel(usePanel.getState() ? null : "files") },
   help: { keys: "Mod+/", run: () => showOverlay({ kind: "shortcuts" }) },
@@ -32,7 +33,7 @@ export function runShortcut(event: KeyboardEvent): void {
 
   // An open dialog keeps the keyboard, and what was typed into it.
   if (useOverlay.getState()?.kind === "palette" && shortcut === SHORTCUTS.palette) showOverlay(null);
-  else if (!document.querySelector("[data-modal]")) shortcut.run();
+  else if (!isDialogOpen()) shortcut.run();
 }
 
 /** Follows the list as it is drawn. */
@@ -40,6 +41,11 @@ function stepThroughList(step: 1 | -1): void {
   const links = [...document.querySelectorAll<HTMLAnchorElement>("[data-conversations] a")];
   const current = links.findIndex((link) => link.ariaCurrent);
   links[current < 0 ? 0 : current + step]?.click();
+}
+
+function goToMessage(): void {
+  flushSync(uncoverConversation);
+  document.querySelector<HTMLElement>("[data-composer]")?.focus();
 }
 
 /** Focuses the card and not a button, so that no stray key answers it. */

@@ -1,4 +1,4 @@
-import { Play, X } from "lucide-react";
+import { Play, RefreshCw, X } from "lucide-react";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
 import type { Conversation } from "../../../protocol/conversations.ts";
@@ -73,6 +73,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
     await call("continueRun", { params: { conversationId } });
   }
 
+  const Icon = kind === "failed" && !isSpent ? RefreshCw : Play;
   const renewal = failure?.code === "BUDGET_SPENT" ? "retries.renew" : "retries.uncounted";
   return (
     <li className="space-y-2 py-2.5 pr-2 pl-4">
@@ -99,7 +100,7 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
             disabled={disabled}
             onClick={() => action.run(resume)}
           >
-            <Play className="size-3.5" />
+            <Icon className="size-3.5" />
             {t(
               isSpent
                 ? renewal

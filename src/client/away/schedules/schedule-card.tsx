@@ -59,7 +59,7 @@ export function ScheduleCard({ schedule, folders, problem, open, onOpen, onEdit 
           {last && !paused && (
             <span className="shrink-0 text-faint text-xs">
               {last.state !== "running" && last.state !== "waiting" && t("schedules.lastRun")}
-              <State state={last.state} />
+              <State firing={last} />
             </span>
           )}
         </CardToggle>
@@ -114,7 +114,11 @@ export function ScheduleCard({ schedule, folders, problem, open, onOpen, onEdit 
   );
 }
 
-function State({ state }: Pick<Firing, "state">): ReactNode {
+function State({ firing: { state, conversationId } }: { firing: Firing }): ReactNode {
+  const waits = useHost(({ conversations }) => conversations?.find(({ id }) => id === conversationId)?.state.waiting);
+  if (state === "running" && waits)
+    return <span className="shrink-0 text-warning text-xs">{t("list.mark.waiting")}</span>;
+
   const tone = AMISS.includes(state) ? "text-danger" : state === "running" ? "text-accent" : "text-muted";
   return <span className={`shrink-0 text-xs ${tone}`}>{t(`schedules.state.${state}`)}</span>;
 }
@@ -186,7 +190,7 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
       {history.length === 0 && <p className="text-faint">{t("schedules.noHistory")}</p>}
       <ul className="max-h-72 divide-y overflow-y-auto">
         {history.map((firing) => {
-          const { id, dueAt, state, conversationId, detail, deliveries } = firing;
+          const { id, dueAt, conversationId, detail, deliveries } = firing;
           const conversation = conversations?.find((known) => known.id === conversationId);
           const time = formatIn(trigger, dueAt);
           return (
@@ -199,7 +203,7 @@ function History({ details: { history, trigger } }: { details: ScheduleDetails }
                 ) : (
                   time
                 )}
-                <State state={state} />
+                <State firing={firing} />
               </div>
               {deliveries.map(({ channel, state }) => (
                 <p key={channel} className={`text-xs ${state === "failed" ? "text-danger" : "text-faint"}`}>

@@ -4,6 +4,7 @@ import type { Conversation } from "../../../protocol/conversations.ts";
 import { holdsWork } from "../../../protocol/draft-work.ts";
 import type { DraftReview } from "../../../protocol/drafts.ts";
 import { Button, Spinner } from "../../controls/button.tsx";
+import { isDialogOpen } from "../../controls/focus.ts";
 import { FailureNotice, Notice, Strip } from "../../controls/notice.tsx";
 import { Empty, Loading } from "../../controls/placeholders.tsx";
 import { call } from "../../state/connection/api.ts";
@@ -74,7 +75,7 @@ export function ReviewTab({ conversation }: TabProps): ReactNode {
       ),
     );
   function finishOnKeys(event: KeyboardEvent): void {
-    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || document.querySelector("[data-modal]")) return;
+    if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey) || isDialogOpen()) return;
     event.preventDefault();
     if (event.target instanceof HTMLTextAreaElement && comments > 0) void send();
     else foot.current?.focus();

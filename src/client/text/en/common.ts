@@ -19,7 +19,7 @@ export const common = {
   goHome: "Start a conversation",
   noPage: "There is no such page",
   broken: "This page ran into a problem",
-  brokenHint: "Your conversations are safe, and runs go on. Reload to carry on.",
+  brokenHint: "Your conversations are safe, and their turns go on. Reload to carry on.",
   failed: "That did not work",
   skip: "Skip to the page",
   reload: "Reload",

@@ -40,7 +40,7 @@ export const diagnostics = {
     warning: "Warnings",
     more: "Show {{count}} more",
   },
-  scope: { app: "All of Belay", conversation: "One conversation", run: "One run", call: "One call" },
+  scope: { app: "All of Belay", conversation: "One conversation", run: "One turn", call: "One call" },
   recoverable: "Recoverable",
   lasting: "Not fully recoverable",
   resolved: "Dealt with",

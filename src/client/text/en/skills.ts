@@ -22,7 +22,7 @@ export const skills = {
     label: "Remove {{name}}",
     text: "Its files are deleted from Belay’s home. If it is a link, only the link is.",
   },
-  source: { home: "Yours", package: "Package", workspace: "Workspace", "built-in": "Built in" },
+  source: { home: "Yours", package: "Package", workspace: "Folder", "built-in": "Built in" },
   level: { error: "Error", warning: "Warning" },
   broken: "Not loaded",
   shadowed: "Not used: {{winner}} has the same name, and wins.",

@@ -1,8 +1,8 @@
 export const traces = {
   show: "Show where the time went",
-  none: "Nothing has run yet. Each run's steps, calls and waits are drawn here.",
+  none: "Nothing has run yet. Each turn's steps, calls and waits are drawn here.",
   gone: "This conversation has no such run.",
-  copied: "This run was copied by a fork or an import, so it has no timings.",
+  copied: "This turn was copied by a fork or an import, so it has no timings.",
   notFound: "There is no such trace",
   run: "Run",
   earlier: "Earlier run",

@@ -18,7 +18,7 @@ export const trust = {
     subagents: "Subagents",
     agentSettings: "Other agents’ settings, which can run code and turn their questions off",
     rules: "Deny rules",
-    ignored: "Ignored, since a workspace can only tighten your rules",
+    ignored: "Ignored, since a folder can only tighten your rules",
     problems: "Not loaded",
   },
   accept: "Trust",

@@ -71,7 +71,7 @@ export const usage = {
   },
   form: {
     title: "Budgets and limits",
-    text: "Checked before each request to a model. When one is reached, the run pauses and asks you.",
+    text: "Checked before each request to a model. When one is reached, the turn pauses and asks you.",
     conversation: { dollars: "Dollars per conversation", tokens: "Tokens per conversation" },
     day: { dollars: "Dollars per day", tokens: "Tokens per day" },
     noBudget: "No budget",

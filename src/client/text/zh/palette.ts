@@ -5,6 +5,7 @@ export const palette = {
   more: "更多消息",
   otherBranch: "其他分支",
   setting: "设置：{{name}}",
+  tab: "侧边面板：{{name}}",
   theme: "主题：{{name}}",
   language: "语言：{{name}}",
   section: { conversations: "对话", actions: "操作", current: "当前对话", messages: "消息" },

@@ -29,7 +29,7 @@ export const general = {
     traces: "Send traces to an OpenTelemetry collector",
     tracesHint: "Its OTLP/HTTP address. Leave it empty to use the OTEL_ variables, if they are set.",
   },
-  budgets: "Budgets and limits on a run are on the usage page",
+  budgets: "Budgets and limits are on the usage page",
 };
 
 declare module "../../translate.ts" {
