@@ -28,11 +28,13 @@ export function isTyping(): boolean {
 export function keepFocus(root: HTMLElement): void {
   // Noted beforehand, since an element that was removed no longer knows where it was.
   let places: HTMLElement[] = [];
+  let dialog: HTMLElement | null = null;
   let isWaiting = false;
 
   document.addEventListener("focusin", (event) => {
     const target = event.target as HTMLElement;
-    if (target.closest("[data-modal]")) isWaiting = true;
+    dialog = target.closest("[data-modal]");
+    if (dialog) isWaiting = true;
     if (!root.contains(target) || (isWaiting && target === standIn)) return;
 
     if (target !== standIn) standIn = undefined;
@@ -45,6 +47,8 @@ export function keepFocus(root: HTMLElement): void {
   });
 
   function recover(): void {
+    if (dialog?.isConnected && document.activeElement === document.body) dialog.focus();
+
     const [control] = places;
     if (!control || (document.activeElement === control ? !control.matches(":disabled") : !isFocusLost())) return;
     if (isDialogOpen()) return;

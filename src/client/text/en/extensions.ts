@@ -29,7 +29,7 @@ export const extensions = {
     none: "Access: none granted",
     some: "Access: granted",
     caution:
-      "What it does with this access is not approved, recorded in the ledger or rewound. A conversation’s extensions share one process, so the others get these files and the network too.",
+      "What it does with this access is not approved, listed under Audit or rewound. A conversation’s extensions share one process, so the others get these files and the network too.",
     network: "May reach public hosts, and the local ones that a host rule names",
     critical: "Critical: if it does not load, refuse every edit, command and MCP call",
     read: "May read",

@@ -28,7 +28,7 @@ export const settings = {
   },
   mcp: {
     title: "MCP servers",
-    description: "Tools from other programs and services. Each call goes through approval and the ledger.",
+    description: "Tools from other programs and services. Each call goes through approval, and is listed under Audit.",
   },
   extensions: { title: "Extensions", description: "Pi extensions, run in a sandbox by the built-in agent." },
   channels: {
