@@ -10,8 +10,9 @@ import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import type { Entry } from "./entry.ts";
 import { JobWatch, type Worker } from "./job-watch.ts";
 import { makePlan, type Plan, withDiffs } from "./plan.ts";
-import { type Limits, Recorder } from "./recorder.ts";
+import { Recorder } from "./recorder.ts";
 import { reverse, settleRewinds } from "./rewind.ts";
+import type { Limits } from "./snapshot.ts";
 import { describeGaps, diffFile, summarize, summarizeJobs } from "./summary.ts";
 
 const MEGABYTE = 1024 * 1024;

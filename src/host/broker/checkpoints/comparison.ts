@@ -1,20 +1,13 @@
 import { fstatSync } from "node:fs";
 import { join, sep } from "node:path";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
-import { type Handle, inspect } from "../../sandbox/inspect.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isFullySame, isOfRepository, isOversized } from "./entry.ts";
 import { differences } from "./git/losses.ts";
 import { openRegular } from "./large.ts";
 import { lastingPart, type Reader, sizeIn, stampOf } from "./reader.ts";
+import type { Rescue } from "./rescue.ts";
 import type { Gap } from "./summary.ts";
-
-/** The files that had no copy before a call and were held open during it, and how much of them may be copied now. */
-export interface Rescue {
-  held: Map<string, Handle>;
-  /** Those of them that were copied beforehand. Nothing names these copies yet, so they may be gone. */
-  copied: Map<string, Entry>;
-  bytes: number;
-}
 
 /** Finds what differs between the checkpoints round a call. A side with no copy makes a gap, so a rewind never acts on it. */
 export class Comparison {

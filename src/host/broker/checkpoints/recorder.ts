@@ -1,50 +1,23 @@
-import { fstatSync, lstatSync } from "node:fs";
-import { basename, dirname, relative, sep } from "node:path";
+import { lstatSync } from "node:fs";
+import { dirname } from "node:path";
 import { spellTyped } from "../../base/byte-paths.ts";
-import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
-import { findRepository } from "../../sandbox/git.ts";
 import { inspect } from "../../sandbox/inspect.ts";
-import { classifyCommand } from "../policy/risk/command.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
 import type { ChangeSet } from "./checkpoints.ts";
-import { Comparison, type Rescue } from "./comparison.ts";
-import { type Copies, entryAt } from "./copies.ts";
-import { ABSENT, type Change, type Entry, isFullySame, isOfRepository, isOversized, isSame } from "./entry.ts";
+import { Comparison } from "./comparison.ts";
+import { ABSENT, type Change, type Entry, isFullySame, isOfRepository, isSame } from "./entry.ts";
 import { GitScan } from "./git/scan.ts";
-import { ALWAYS_REBUILT } from "./ignoring.ts";
 import { hold } from "./large.ts";
 import { Reader } from "./reader.ts";
-import { makeBudget, type Oversized, placesOf, Scan } from "./scan.ts";
+import { chooseHeld, copyNamed, type Rescue } from "./rescue.ts";
+import { makeBudget, placesOf } from "./scan.ts";
 import type { OpenCall, Opening, Reach } from "./sets.ts";
+import { covers, isLent, type Limits, type Looking, NEW_REPOSITORY, type Snapshot, takeSnapshot } from "./snapshot.ts";
 import { CheckpointStorage } from "./storage.ts";
 import type { Gap } from "./summary.ts";
 import { UncopiedPaths } from "./uncopied.ts";
-
-const MAX_HELD_FILES = 2000;
-/** How many times the size limit a file may have that a command names. */
-const NAMED_FILE_FACTOR = 10;
-const TAKES_FOLDERS = /(?:^|[\s;&|(])(?:rm|mv|rimraf)\s/;
-/** A repository that a call has made. The next checkpoint copies it. */
-const NEW_REPOSITORY: Entry = { kind: "folder", mode: 0, git: true };
-
-interface Snapshot {
-  entries: Map<string, Entry>;
-  gaps: Gap[];
-  oversized: Oversized[];
-  irreplaceable: string[];
-  /** What is left of the cap for copying those that the call removes. */
-  spareBytes: number;
-}
-
-export interface Limits {
-  maxFileBytes: number;
-  maxSmallBytes: number;
-  maxTotalBytes: number;
-  /** Files, links and folders in one checkpoint. */
-  maxEntries: number;
-}
 
 /** A checkpoint of whole folders that is still open, as round another agent's turn. */
 interface Enclosing {
@@ -54,15 +27,6 @@ interface Enclosing {
   covered: Set<string>;
   /** Files that the calls inside it were to write. */
   named: Set<string>;
-}
-
-interface Looking {
-  /** The opening checkpoint, when this is the closing one. */
-  before?: Snapshot["entries"];
-  isRewind: boolean;
-  /** At repositories. */
-  isQuick: boolean;
-  signal?: AbortSignal;
 }
 
 interface Beginning {
@@ -172,40 +136,14 @@ export class Recorder extends CheckpointStorage {
         const handle = hold(path);
         if (handle) rescue.held.set(path, handle);
       }
-      if (command && rescue.held.size > 0) await this.#copyNamed(command, set.boundary, rescue);
+      if (command && rescue.held.size > 0)
+        await copyNamed(this.reader(), this.#limits(), command, set.boundary, rescue);
       if (reach.whole && !intended) this.uncopied.noteOpening(set, irreplaceable, rescue.copied);
       if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
       this.#release(call);
       throw error;
-    }
-  }
-
-  /** Holding a file saves nothing if it is written over in place, so one that the command may write is copied now. */
-  async #copyNamed(command: string, boundary: Boundary, rescue: Rescue): Promise<void> {
-    const { workspace, writable, folders, lent } = boundary;
-    const askedFor = writable.filter(
-      (path) => ![...folders, ...lent].includes(path) && folders.some((folder) => isWithin(folder, path)),
-    );
-    const maxBytes = Math.min(NAMED_FILE_FACTOR * this.#limits().maxFileBytes, this.reader().maxFileBytes);
-    const words = new Set(TAKES_FOLDERS.test(command) ? command.split(/[\s/"';&|)]+/) : []);
-    const isInNamedFolder = (path: string): boolean =>
-      relative(workspace, path)
-        .split(sep)
-        .some((name) => words.has(name));
-    const named = [...rescue.held].filter(
-      ([path]) =>
-        command.includes(basename(path)) || isInNamedFolder(path) || askedFor.some((place) => isWithin(place, path)),
-    );
-    if (named.length === 0 || (await classifyCommand(command)).risk === "read_only") return;
-
-    for (const [path, handle] of named) {
-      const { size } = fstatSync(handle.fd);
-      const entry = size <= Math.min(maxBytes, rescue.bytes) && (await this.reader().readLarge(handle));
-      if (!entry) continue;
-      rescue.copied.set(path, entry);
-      rescue.bytes -= size;
     }
   }
 
@@ -290,56 +228,14 @@ export class Recorder extends CheckpointStorage {
     });
   }
 
-  async #snapshot(boundary: Boundary, reach: Reach, { signal, before, isRewind, isQuick }: Looking): Promise<Snapshot> {
-    const { maxEntries, maxFileBytes, maxSmallBytes, maxTotalBytes } = this.#limits();
-    const budget = makeBudget(maxEntries, maxTotalBytes);
-    const reader = isRewind ? this.reader() : new Reader(this.copies, maxFileBytes, maxSmallBytes);
-    const snapshot: Snapshot = { entries: new Map(), gaps: [], oversized: [], irreplaceable: [], spareBytes: 0 };
-    const earlier = (path: string): Entry => before?.get(path) ?? this.copies.latestScan(path);
-    const repositories = new Set(reach.whole && !before ? repositoriesAround(boundary, reach.paths) : []);
-
-    for (const path of reach.paths) {
-      await yieldToEventLoop();
-      if (before?.get(path)?.git) {
-        repositories.add(path);
-      } else if (reach.whole) {
-        // A folder inside another needs a scan of its own only where that one has left it out.
-        const isScanned = ([root, entry]: [string, Entry]): boolean =>
-          isWithin(root, path) && ["folder", "file"].includes(entryAt(this.copies, entry, relative(root, path)).kind);
-        const willBeSeen = ([root, entry]: [string, Entry]): boolean =>
-          !inspect(path) && covers(this.copies, root, entry, path);
-        if (!before && [...snapshot.entries].some((scanned) => isScanned(scanned) || willBeSeen(scanned))) continue;
-
-        const scan = new Scan(reader, path, {
-          hidden: boundary.hidden,
-          budget,
-          closing: !!before,
-          isLent: isLent(boundary, path),
-          signal,
-        });
-        snapshot.entries.set(path, await scan.run(earlier(path)));
-        snapshot.gaps = snapshot.gaps.concat(scan.gaps);
-        snapshot.oversized = snapshot.oversized.concat(scan.oversized);
-        snapshot.irreplaceable = snapshot.irreplaceable.concat(scan.irreplaceable);
-        for (const repository of scan.repositories) repositories.add(repository);
-      } else {
-        const entry = await reader.look(path);
-        snapshot.entries.set(path, entry);
-        if (isOversized(entry)) snapshot.oversized.push({ path, bytes: 0, isIgnored: false });
-      }
-    }
-
-    for (const path of repositories) {
-      if (before && !before.get(path)?.git) {
-        if (!before.has(path)) snapshot.entries.set(path, NEW_REPOSITORY);
-        continue;
-      }
-      const depth = isQuick ? "quick" : "usual";
-      const scan = new GitScan(reader, path, { budget, depth, signal });
-      snapshot.entries.set(path, await scan.run(earlier(path)));
-      for (const repository of scan.inner) repositories.add(repository);
-    }
-    return { ...snapshot, spareBytes: Math.max(0, budget.plain.bytes) + maxTotalBytes / 16 };
+  #snapshot(
+    boundary: Boundary,
+    reach: Reach,
+    { isRewind, ...looking }: Looking & { isRewind: boolean },
+  ): Promise<Snapshot> {
+    const limits = this.#limits();
+    const reader = isRewind ? this.reader() : new Reader(this.copies, limits.maxFileBytes, limits.maxSmallBytes);
+    return takeSnapshot(reader, limits, boundary, reach, looking);
   }
 
   #keep(setId: string, { whole }: Reach, { entries, gaps }: Snapshot): void {
@@ -347,42 +243,6 @@ export class Recorder extends CheckpointStorage {
     if (!whole) return;
     for (const [folder, entry] of entries) if (entry !== NEW_REPOSITORY) this.copies.setLatestScan(folder, entry);
   }
-}
-
-/** Those that the command names come first, then those outside ignored folders, and then the largest. */
-function chooseHeld(files: Oversized[], command = ""): Oversized[] {
-  if (files.length <= MAX_HELD_FILES) return files;
-
-  const rankOf = ({ path, isIgnored }: Oversized): number => (command.includes(basename(path)) ? 0 : isIgnored ? 2 : 1);
-  const ranked = files.map((file) => ({ ...file, rank: rankOf(file) }));
-  return ranked.sort((one, other) => one.rank - other.rank || other.bytes - one.bytes).slice(0, MAX_HELD_FILES);
-}
-
-/** Whether it is outside the conversation's own folders, and holds none of them. */
-function isLent({ folders }: Boundary, path: string): boolean {
-  return !folders.some((folder) => isWithin(path, folder));
-}
-
-/** A subfolder's repository, or a linked worktree's, lies outside it, where commands can write all the same. */
-function repositoriesAround(boundary: Boundary, folders: string[]): string[] {
-  return folders.flatMap((folder) => {
-    const found = findRepository(folder);
-    if (!found || isWithin(found.top, boundary.userHome) || isHidden(boundary, found.commonFolder)) return [];
-    return [found.commonFolder];
-  });
-}
-
-/** Whether the scan of `root` that gave this entry, and the next one, see a path, which need not exist. */
-function covers(copies: Copies, root: string, scanned: Entry, path: string): boolean {
-  if (!isWithin(root, path)) return false;
-
-  let entry = scanned;
-  for (const name of relative(root, path).split(sep).filter(Boolean)) {
-    if (entry.kind === "uncopied") return false;
-    entry = copies.treeOf(entry).entries.get(name) ?? ABSENT;
-    if (entry.kind === "absent" && ALWAYS_REBUILT.includes(name)) return false;
-  }
-  return entry.kind !== "uncopied";
 }
 
 /** A watch lasts through later calls, whose changes are their own. */

@@ -9,7 +9,7 @@ import { type Lock, tryLock } from "../../base/locks.ts";
 import { currentView, inView } from "../../base/view.ts";
 import { OpenView } from "../../sandbox/view/open-view.ts";
 import type { Change, Entry } from "../checkpoints/entry.ts";
-import type { Limits } from "../checkpoints/recorder.ts";
+import type { Limits } from "../checkpoints/snapshot.ts";
 import { writeSteps } from "./apply.ts";
 import { type DraftPlace, Layers } from "./layers.ts";
 import { DraftRecorder } from "./recorder.ts";
