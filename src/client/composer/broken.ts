@@ -1,4 +1,3 @@
-import "../text/form-text.ts";
 import type { Status } from "../../protocol/api.ts";
 import { OWN_ROUTE } from "../../protocol/own-route.ts";
 import { isUsable } from "../state/host.ts";
@@ -8,7 +7,7 @@ import { t } from "../text/translate.ts";
 export function whyBroken({ agents, routes }: Status, named: { agent?: string; model?: string }): string | undefined {
   const { agent: id = "builtin", model } = named;
   const agent = agents.find((other) => other.id === id);
-  if (!agent || agent.problem) return t("uses.broken.agent", { name: agent?.name ?? id });
+  if (!agent || agent.problem) return t("composer.broken.agent", { name: agent?.name ?? id });
   if (!model || agent.ownModels || (agent.signIn && model.startsWith(`${OWN_ROUTE}/`))) return undefined;
 
   const isOffered = routes.some(
@@ -16,5 +15,5 @@ export function whyBroken({ agents, routes }: Status, named: { agent?: string; m
       (route.loading && model.startsWith(`${route.id}/`)) ||
       (isUsable(route) && route.models.some(({ ref, id }) => model === ref || model === id)),
   );
-  return isOffered ? undefined : t("uses.broken.model", { name: model });
+  return isOffered ? undefined : t("composer.broken.model", { name: model });
 }

@@ -178,6 +178,7 @@ export function NewConversation({ status, firstAgent }: { status: Status; firstA
       )}
 
       <AssistantPicker
+        status={status}
         assistants={assistants ?? []}
         selected={preset}
         onChange={(id) => useStart.setState({ assistant: id === undefined ? undefined : { id } })}

@@ -93,6 +93,10 @@ export const composer = {
     plan: { name: "Plan", allows: "Looks around and proposes a plan. Changes nothing until you approve it." },
     always: "In every mode, your other files, a new host and leaving the sandbox ask.",
   },
+  broken: {
+    model: "It cannot run: the model {{name}} is not available.",
+    agent: "It cannot run: the agent {{name}} is not available.",
+  },
   network: {
     label: "Network",
     none: "Ask by host",

@@ -88,6 +88,10 @@ export const composer = {
     plan: { name: "计划", allows: "先了解情况并提出计划。在你批准之前不做任何更改。" },
     always: "在任何模式下，访问你的其他文件、连接新主机或离开沙箱都会询问。",
   },
+  broken: {
+    model: "无法运行：模型 {{name}} 不可用。",
+    agent: "无法运行：智能体 {{name}} 不可用。",
+  },
   network: {
     label: "网络",
     none: "逐个询问",

@@ -13,8 +13,6 @@ export const uses = {
   dropTitle: "Stop offering a model that is in use?",
   drop: "Save anyway",
   broken: {
-    model: "It cannot run: the model {{name}} is not available.",
-    agent: "It cannot run: the agent {{name}} is not available.",
     assistant: "It cannot run: its assistant {{name}} is deleted or switched off.",
     skills: "These skills are missing or switched off: {{names}}",
   },

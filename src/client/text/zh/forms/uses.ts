@@ -13,8 +13,6 @@ export const uses = {
   dropTitle: "不再提供正在使用的模型？",
   drop: "仍然保存",
   broken: {
-    model: "无法运行：模型 {{name}} 不可用。",
-    agent: "无法运行：智能体 {{name}} 不可用。",
     assistant: "无法运行：它的助手 {{name}} 已被删除或关闭。",
     skills: "以下技能已不存在或已关闭：{{names}}",
   },
