@@ -6,7 +6,7 @@ import type {
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../protocol/failure.ts";
-import type { ExtensionSpec, Loaded } from "../protocol/pipe/extensions.ts";
+import type { ExtensionSpec, Loaded, Unsupported } from "../protocol/pipe/extensions.ts";
 import { quoteWords } from "../protocol/shell-words.ts";
 import type { Link } from "./link.ts";
 
@@ -27,20 +27,21 @@ export interface Mediation {
   link: Link;
   spec: ExtensionSpec;
   /** Filled as the extension registers things that Pi is not told of. */
-  found: Pick<Loaded, "routes" | "warnings">;
+  found: Pick<Loaded, "routes" | "unsupported">;
   onChange(): void;
 }
 
 /** Pi's API as an extension gets it: its code is timed, and what would reach past this process goes to the host. */
 export function mediate(pi: ExtensionAPI, { link, spec, found, onChange }: Mediation): ExtensionAPI {
-  function warn(text: string): void {
-    if (!found.warnings.includes(text)) found.warnings.push(text);
+  function warn(kind: Unsupported["kind"], name: string): void {
+    const isKnown = found.unsupported.some((other) => other.kind === kind && other.name === String(name));
+    if (!isKnown) found.unsupported.push({ kind, name: String(name) });
     onChange();
   }
 
   function on(event: string, handler: Handler): () => void {
     if (NEVER_CALLED.has(event)) {
-      warn(`Its ${event} hook is never called in Belay.`);
+      warn("hook", event);
       return () => {};
     }
 
@@ -61,10 +62,7 @@ export function mediate(pi: ExtensionAPI, { link, spec, found, onChange }: Media
 
   function registerProvider(name: string | { id: string }, config?: ProviderConfig): void {
     if (typeof name !== "string" || !config || config.streamSimple || config.oauth) {
-      const id = typeof name === "string" ? name : name.id;
-      warn(
-        `Its route "${id}" brings its own streaming or sign-in, which cannot run: only Belay's host calls providers.`,
-      );
+      warn("route", typeof name === "string" ? name : name.id);
       return;
     }
     found.routes.push({ name, config: { ...config } });
@@ -101,8 +99,8 @@ export function mediate(pi: ExtensionAPI, { link, spec, found, onChange }: Media
       found.routes = found.routes.filter((route) => route.name !== name);
       onChange();
     },
-    registerVirtualModel: ({ id }) => warn(`Its virtual model "${id}" is not offered: Belay's host chooses models.`),
-    registerMcpServer: (name) => warn(`Its MCP server "${name}" is not started. Add it to mcpServers in config.json.`),
+    registerVirtualModel: ({ id }) => warn("model", id),
+    registerMcpServer: (name) => warn("server", name),
   };
 }
 

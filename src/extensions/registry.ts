@@ -40,7 +40,7 @@ export class Registry {
     linkTemplates(templatesFolder);
 
     for (const spec of specs) {
-      const member: Member = { spec, parts: [], found: { routes: [], warnings: [] } };
+      const member: Member = { spec, parts: [], found: { routes: [], unsupported: [] } };
       this.#members.push(member);
       try {
         checkVersion(spec);
@@ -51,7 +51,7 @@ export class Registry {
         }
         this.loaded.extensions.push(...member.parts);
       } catch (error) {
-        Object.assign(member, { parts: [], found: { routes: [], warnings: [] }, error: messageOf(error) });
+        Object.assign(member, { parts: [], found: { routes: [], unsupported: [] }, error: messageOf(error) });
       }
     }
 

@@ -80,6 +80,7 @@ export const Dialog = z.object({
   title: z.string(),
   text: z.string().describe("The message of a confirm, the hint of an input, or what an editor starts with"),
   options: z.array(z.string()),
+  phrases: Phrases,
 });
 export type Dialog = z.infer<typeof Dialog>;
 

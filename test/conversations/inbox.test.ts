@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { english } from "../../src/protocol/phrases/say.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { bash, fail, say } from "../../src/testkit/model-server/script.ts";
 
@@ -46,4 +47,13 @@ test("an approval can be answered with no server, and its call runs once the tur
   expect((await app.cli(["inbox", "answer", card.id, "allow"])).stderr).toContain("No server is running");
   expect(await app.run(["--continue"])).toMatchObject({ code: 0, stdout: "Done\n" });
   expect(app.read("log.txt")).toBe("once\n");
+});
+
+test("a summary that spans lines and is cut can still be worded in another language", async () => {
+  await using app = await startApp({ script: [bash(`echo one\necho ${"long ".repeat(200)}> log.txt`)] });
+  await app.waitForApproval(await app.start("Go"));
+
+  const [{ summary, phrases }] = await listed(app);
+  expect(summary).toMatch(/^bash echo one.echo long [^\n]*…$/);
+  expect(english(phrases.summary)).toBe(summary);
 });

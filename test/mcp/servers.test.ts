@@ -63,6 +63,7 @@ test("server-everything gives images, resources and structured content, and sees
     legacyTitledEnum: "pet-2",
   });
   expect(host.dialogs.map(({ text }) => text).join()).toMatch(/needs an answer.*no email.*whole number.*at most 100/s);
+  expect(host.dialogs[2].phrases).toMatchObject({ "options.0": { code: "mcp.yes" } });
   expect((await host.call("mcp__all__trigger-elicitation-request")).text).toContain('"action": "decline"');
 });
 

@@ -29,14 +29,17 @@ interface FailureProps {
   level?: Level;
   /** What the failure means here. */
   title?: string;
+  /** What to do here, in place of the failure's own advice. */
+  hint?: string;
 }
 
 /** Shows nothing when there is no failure. */
-export function FailureNotice({ failure, level = "error", title }: FailureProps): ReactNode {
+export function FailureNotice({ failure, level = "error", title, hint: ownHint }: FailureProps): ReactNode {
   const word = useWords();
   if (!failure) return null;
 
-  const { layer, code, hint, status, requestId } = failure;
+  const { layer, code, status, requestId } = failure;
+  const hint = ownHint ?? defuse(word(failure, "hint"));
   const message = defuse(word(failure, "message"));
   const facts = [
     t(`common.layer.${layer}`),
@@ -49,7 +52,7 @@ export function FailureNotice({ failure, level = "error", title }: FailureProps)
     <Notice level={level}>
       <p className="font-medium">{title ?? message}</p>
       {title && <p>{message}</p>}
-      {hint && <p>{defuse(word(failure, "hint"))}</p>}
+      {hint && <p>{hint}</p>}
       <p className="text-muted text-xs">{facts.filter(Boolean).join(" · ")}</p>
     </Notice>
   );

@@ -6,10 +6,10 @@ import type { ConversationId, RunId } from "../../protocol/ids.ts";
 import { type InboxItem, InboxKind } from "../../protocol/inbox.ts";
 import { type Answer, type Approval, MAX_REPLY_CHARS } from "../../protocol/permission.ts";
 import type { Text } from "../../protocol/phrases/fill.ts";
-import { english, say, sentences, textIn, type Unworded, worded } from "../../protocol/phrases/say.ts";
+import { english, mapText, say, sentences, textIn, type Unworded, worded } from "../../protocol/phrases/say.ts";
 import { questionsOn, readReplies } from "../../protocol/questions.ts";
 import { isUnread } from "../../protocol/reducer/conversation.ts";
-import { exactLine } from "../../protocol/visible-text.ts";
+import { exactLine, shorten } from "../../protocol/visible-text.ts";
 import type { Effects } from "../broker/effects.ts";
 import type { Conversations } from "../conversations/conversations.ts";
 import type { Waits } from "../run/waits.ts";
@@ -253,16 +253,25 @@ function withoutMarkup(text: string): string {
     .replace(/`([^`\n]+)`|\*\*([^*\n]+)\*\*/g, "$1$2");
 }
 
-/** A phrase is kept where it fits on the line as it is. */
+/** A phrase is kept if it can be made to fit on the line by cutting one of its values. */
 function toSummary(text: Text): Text {
-  const line = oneLine(english(text));
-  return line === english(text) ? text : line;
+  if (typeof text === "string") return oneLine(text);
+
+  const flat = mapText(text, flatten);
+  let excess = english(flat).length - SUMMARY_CHARS;
+  const fitted = mapText(flat, (words) => {
+    const room = words.length - excess;
+    if (excess <= 0 || room < SUMMARY_CHARS / 2) return words;
+    excess = 0;
+    return shorten(words, room);
+  });
+  return oneLine(english(fitted)) === english(fitted) ? fitted : oneLine(english(text));
 }
 
 function oneLine(text: string): string {
-  const line = text
-    .slice(0, 4 * SUMMARY_CHARS)
-    .trim()
-    .replace(/\s+/g, " ");
-  return line.length > SUMMARY_CHARS ? `${line.slice(0, SUMMARY_CHARS - 1).toWellFormed()}…` : line;
+  return shorten(flatten(text).trim(), SUMMARY_CHARS);
+}
+
+function flatten(text: string): string {
+  return text.slice(0, 4 * SUMMARY_CHARS).replace(/\s+/g, " ");
 }

@@ -179,8 +179,8 @@ async function apply(verdict: Verdict, proposal: Proposal): Promise<Allowed | De
   const { plan, ruling } = proposal;
 
   if (plan.target !== target) {
-    const detail = `the approval was for ${target}, but the path now leads to ${plan.target}. Nothing was done.`;
-    return { kind: "denied", decision: { allowed: false, by: "boundary", detail }, target: plan.target };
+    const detail = say("approvals.pathMoved", { target, now: plan.target });
+    return { kind: "denied", decision: worded({ allowed: false, by: "boundary", detail }), target: plan.target };
   }
   if (proposal.fingerprint !== verdict.fingerprint || Date.now() >= verdict.expiresAt) return undefined;
 

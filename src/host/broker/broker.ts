@@ -5,6 +5,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Text } from "../../protocol/phrases/fill.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
@@ -276,7 +277,7 @@ export class RunBroker {
 }
 
 function notAllowed(tool: string): Ruling {
-  return deny("boundary", `${tool} is not allowed here.`);
+  return deny("boundary", say("approvals.notHere", { tool }));
 }
 
 /** The tasks that a run's agent has handed to subagents, beyond those that a call is waiting for. */

@@ -1,3 +1,4 @@
+import { say } from "../../protocol/phrases/say.ts";
 import type { Parent } from "../../protocol/subagents.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import { matchesHost } from "../sandbox/boundary/hosts.ts";
@@ -11,14 +12,7 @@ const PARENTS_ONLY = ["task", "ask", "memory", "schedule"];
 /** The card on which a process asks for a host, and the way to MCP tools that are found on demand. */
 const ALWAYS = ["connect", "search_tools"];
 
-const READ_ONLY: Ruling = {
-  kind: "deny",
-  decision: {
-    allowed: false,
-    by: "boundary",
-    detail: "this subagent only reads. Do not try another way. Say in your report what should be changed.",
-  },
-};
+const READ_ONLY = deny("boundary", say("approvals.subagentReads"));
 
 export function hasTool({ tools, withoutTools = [], readOnly }: Parent, tool: string): boolean {
   const name = tool.toLowerCase();
@@ -48,8 +42,8 @@ export async function refuseBeyondPatterns(
       const only = Object.hasOwn(patterns, name) && patterns[name];
       if (!only || (await fits(need, only))) continue;
 
-      const plainly = name === "bash" ? ", with no variable, expansion or redirect" : "";
-      return deny("boundary", `this subagent has ${name} only for: ${only.join(", ")}${plainly}.`);
+      const plainly = name === "bash" ? say("approvals.plainly") : "";
+      return deny("boundary", say("approvals.subagentOnly", { name, only, plainly }));
     }
   }
   return undefined;

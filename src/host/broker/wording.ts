@@ -16,10 +16,6 @@ export const PLANNING =
   "This turn is in plan mode. Read, search and run commands as you need, but change nothing: edits are refused, and " +
   "commands can write only in $TMPDIR. End the turn by presenting your plan. The person approves it, or asks for changes.";
 
-export const ONLY_PLANNING =
-  "this is plan mode, in which nothing may be changed. Do not try another way. Finish looking, then present your plan " +
-  "as your reply, and the person can approve it.";
-
 const LAPSES: Record<Lapse, string> = {
   unattended:
     "This call needs approval and nobody can answer, because Belay runs without a terminal. " +

@@ -37,12 +37,16 @@ export interface Surroundings {
   trusted: boolean;
 }
 
+/** Something that an extension has registered, and that Belay does not run. */
+const Unsupported = z.object({ kind: z.enum(["hook", "route", "model", "server"]), name: z.string() });
+export type Unsupported = z.infer<typeof Unsupported>;
+
 /** One extension as it loaded, before any conflict is settled. `routes` are as it gave them, less functions. */
 export const Loaded = Offer.extend({
   key: z.string(),
   routes: z.array(z.object({ name: z.string(), config: z.record(z.string(), z.unknown()) })),
   error: z.string().optional(),
-  warnings: z.array(z.string()),
+  unsupported: z.array(Unsupported),
 });
 export type Loaded = z.infer<typeof Loaded>;
 
@@ -169,7 +173,7 @@ export const REQUESTS = {
     z.object({ kind: z.literal("stop") }),
     z.object({ kind: z.literal("reload") }),
   ]),
-  ask: Dialog.omit({ fromServer: true }).extend({ timeoutMs: z.number().positive().optional() }),
+  ask: Dialog.omit({ fromServer: true, phrases: true }).extend({ timeoutMs: z.number().positive().optional() }),
   withdraw: z.string(),
   /** A call of a tool that comes from an extension's code, not from the model. */
   call: Call,

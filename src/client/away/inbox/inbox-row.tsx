@@ -60,7 +60,8 @@ export function EndedRow({ item }: { item: InboxItem }): ReactNode {
   const disabled = !useOnline() || action.busy;
   const isSpent = BUDGET_CODES.includes(failure?.code ?? "");
   const goesOn = conversationId && kind !== "finished" && kind !== "draft";
-  const said = defuse(word(item, "summary"));
+  // A summary that had to be cut may have lost its phrase.
+  const said = defuse(item.failure && !item.phrases ? word(item.failure, "message") : word(item, "summary"));
   const facts = [
     kind === "sleeping" && t("inbox.sleeps", { time: formatMoment(resumesAt ?? 0) }),
     (kind === "paused" || kind === "interrupted" || kind === "failed") && t(`inbox.kind.${kind}`),

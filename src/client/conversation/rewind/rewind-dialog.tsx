@@ -85,7 +85,7 @@ function Steps({ conversationId, goal }: GoalProps): ReactNode {
         />
       )}
       {action.failure?.code === "CONFLICT" ? (
-        <FailureNotice level="warning" failure={{ ...action.failure, hint: t("rewind.stale") }} />
+        <FailureNotice level="warning" failure={action.failure} hint={t("rewind.stale")} />
       ) : (
         <FailureNotice failure={action.failure} />
       )}

@@ -11,10 +11,12 @@ import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { defuse, plainOutput } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 
 /** It always says who asks, so that it cannot pass for one of Belay's approvals. */
 export function DialogCard({ conversationId, dialog }: { conversationId: ConversationId; dialog: Dialog }): ReactNode {
   const { id: dialogId, extension, kind, title, text, options } = dialog;
+  const word = useWords();
   const edited = useKept<string>(`dialog.${dialogId}`);
   // A single line may be a password, so it is not stored.
   const line = useState<string | undefined>("");
@@ -48,7 +50,7 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
         }}
       >
         <p className="whitespace-pre-wrap font-medium">{defuse(title)}</p>
-        {text && kind !== "editor" && <p className="whitespace-pre-wrap text-muted">{defuse(text)}</p>}
+        {text && kind !== "editor" && <p className="whitespace-pre-wrap text-muted">{defuse(word(dialog, "text"))}</p>}
         {kind === "input" && (
           <input
             ref={focusUnlessTyping}
@@ -77,7 +79,7 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
               className="block w-full rounded-lg border border-line-strong px-3.5 py-2 text-left font-medium hover:bg-sunken disabled:opacity-40 pointer-coarse:py-3"
               onClick={() => respond(option)}
             >
-              {plainOutput(option)}
+              {plainOutput(word(dialog, "options", options.indexOf(option)))}
             </button>
           ))}
         </div>

@@ -13,6 +13,12 @@ import { findDrawing } from "./discover.ts";
 import type { Installed } from "./installed.ts";
 import { knownPackage } from "./known-packages.ts";
 
+const UNSUPPORTED = {
+  hook: "extensions.hookNotCalled",
+  route: "extensions.ownStreaming",
+  model: "extensions.virtualModel",
+  server: "extensions.serverNotStarted",
+} as const;
 const UNSEEN = say("extensions.drawsOnTerminal");
 
 /** A changed file makes a new `Installed`. */
@@ -38,7 +44,7 @@ export function summarise(installed: Installed[], report: Loaded[], own: OwnName
   const extensions = installed.map((extension): ExtensionInfo => {
     const { key, name, source, path, version, config, skills = [], prompts = [] } = extension;
     const loaded = report.find((candidate) => candidate.key === key);
-    const warnings: Text[] = [...(loaded?.warnings ?? [])];
+    const warnings: Text[] = loaded?.unsupported.map(({ kind, name }) => say(UNSUPPORTED[kind], { name })) ?? [];
     const { limit } = knownPackage(extension.packageName);
     if (limit && loaded && !loaded.error) warnings.push(limit);
 

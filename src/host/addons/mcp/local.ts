@@ -122,28 +122,17 @@ export class Launcher {
   }
 
   /** If the sandbox may be behind what a server says went wrong: the grant that would help. */
-  explain(failure: string): string[] {
+  explain(failure: string): Text[] {
     const { name, workspace } = this.#server;
     if (!isConfined(this.#server, this.#parts.sandbox)) return [];
 
     const hosts = this.hosts.takeRefused();
-    const entry = `the entry of ${name}`;
-    const wayOut = workspace ? "" : ` "sandbox": false lets it run with all the person's rights.`;
+    const wayOut = workspace ? "" : say("mcp.leaveSandbox");
 
-    if (hosts.length > 0) {
-      return [`It was not allowed to connect. To allow that, add "hosts": ${JSON.stringify(hosts)} to ${entry}.`];
-    }
-    if (UNREACHED.test(failure)) {
-      return [
-        `It runs in the sandbox, where it reaches the conversation's jobs, a local service that a call or "hosts" in ${entry} names, and other hosts only through a proxy.${wayOut}`,
-      ];
-    }
-    if (this.#place.readOnly && READ_ONLY.test(failure))
-      return ["In plan mode it cannot write in the conversation's folders."];
-    if (!BLOCKED.test(failure)) return [];
-    return [
-      `It runs in the sandbox, with the workspace and the paths that its arguments name. "read" or "write" in ${entry} grants more paths.${wayOut}`,
-    ];
+    if (hosts.length > 0) return [say("mcp.addHosts", { hosts: JSON.stringify(hosts), name })];
+    if (UNREACHED.test(failure)) return [say("mcp.reachesOnly", { name, wayOut })];
+    if (this.#place.readOnly && READ_ONLY.test(failure)) return [say("mcp.planCannotWrite")];
+    return BLOCKED.test(failure) ? [say("mcp.seesOnly", { name, wayOut })] : [];
   }
 
   async #startUnconfined(): Promise<ServerProcess> {

@@ -1,6 +1,8 @@
 import type { ElicitRequestParams, ElicitResult } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Dialog } from "../../../protocol/extensions.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { english, mapText, say, worded } from "../../../protocol/phrases/say.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Waits } from "../../run/waits.ts";
@@ -9,19 +11,21 @@ const MAX_FIELDS = 50;
 const MAX_CHOICES = 200;
 const MAX_TEXT_CHARS = 4000;
 const MAX_CHOICE_CHARS = 200;
-const SKIP = "(Leave it out)";
-const DONE = "(Done)";
-const YES_OR_NO = new Map(Object.entries({ Yes: true, No: false }));
+const SKIP = say("mcp.leaveOut");
+const DONE = say("mcp.done");
+const YES = say("mcp.yes");
+const NO = say("mcp.no");
 
-const FORMATS: Record<string, z.ZodType<string, string>> = {
-  email: z.email("That is no email address."),
-  uri: z.url("That is no address, such as https://example.com."),
-  date: z.iso.date("That is no date, such as 2030-12-31."),
-  "date-time": z.iso.datetime({ offset: true, error: "That is no time, such as 2030-12-31T18:00:00Z." }),
-};
+const FORMATS = new Map<string, [schema: z.ZodType, mistake: Text]>([
+  ["email", [z.email(), say("mcp.notEmail")]],
+  ["uri", [z.url(), say("mcp.notAddress")]],
+  ["date", [z.iso.date(), say("mcp.notDate")]],
+  ["date-time", [z.iso.datetime({ offset: true }), say("mcp.notTime")]],
+]);
 
 type Value = NonNullable<ElicitResult["content"]>[string];
-type Question = Pick<Dialog, "kind" | "text"> & { options?: string[] };
+type Question = Pick<Dialog, "kind"> & { lines: Text[]; options?: Text[] };
+/** Gives an option in English. */
 type Ask = (question: Question) => Promise<string>;
 
 interface Choices {
@@ -70,9 +74,10 @@ export async function elicit(params: ElicitRequestParams, asking: Asking): Promi
   const { waits, run, server, withdrawn, redact } = asking;
   const tidy = (text: string): string => shorten(redact(text), MAX_TEXT_CHARS).toWellFormed();
 
-  async function ask({ kind, text, options = [] }: Question): Promise<string> {
+  async function ask({ kind, lines, options = [] }: Question): Promise<string> {
     const asker = { id: crypto.randomUUID(), extension: server, fromServer: true };
-    const dialog = { ...asker, kind, title: tidy(params.message), text: tidy(text), options };
+    const text = mapText(say("system.lines", { parts: lines.filter(Boolean) }), tidy);
+    const dialog = worded({ ...asker, kind, title: tidy(params.message), text, options });
     const { answer, lapse } = await run.track(waits.ask(run, "dialog", dialog, withdrawn));
     if (answer === null || lapse === "unattended") throw new Unanswered("decline");
     if (lapse) throw new Unanswered("cancel");
@@ -81,23 +86,20 @@ export async function elicit(params: ElicitRequestParams, asking: Asking): Promi
 
   try {
     if (params.mode === "url") {
-      await ask({
-        kind: "confirm",
-        text: `If you agree, open this address in a browser, and answer yes:\n${params.url}`,
-      });
+      await ask({ kind: "confirm", lines: [say("mcp.openAddress"), params.url] });
       return { action: "accept" };
     }
 
     const { properties, required = [] } = params.requestedSchema;
     const fields = Object.entries(properties as Record<string, Field>);
     if (fields.length > MAX_FIELDS) throw new Error(`A form may have ${MAX_FIELDS} fields.`);
-    if (fields.length === 0) await ask({ kind: "confirm", text: "" });
+    if (fields.length === 0) await ask({ kind: "confirm", lines: [] });
 
     const answers: [string, Value][] = [];
     for (const [index, [name, field]] of fields.entries()) {
       const place = fields.length > 1 ? ` (${index + 1}/${fields.length})` : "";
       const label = [`${field.title ?? name}${place}`, field.description].filter(Boolean).join("\n");
-      const askForField: Ask = ({ text, ...rest }) => ask({ ...rest, text: `${label}\n${text}`.trim() });
+      const askForField: Ask = ({ lines, ...rest }) => ask({ ...rest, lines: [label.trim(), ...lines] });
 
       const value = await askField(field, required.includes(name), askForField);
       if (value !== undefined) answers.push([name, value]);
@@ -112,11 +114,15 @@ export async function elicit(params: ElicitRequestParams, asking: Asking): Promi
 async function askField(field: Field, isRequired: boolean, ask: Ask): Promise<Value | undefined> {
   if (field.type === "array") return askForSeveral(field, isRequired, ask);
 
-  const choices: Map<string, Value> = field.type === "boolean" ? YES_OR_NO : choicesOf(field);
-  if (choices.size === 0) return askForText(field, isRequired, ask);
+  const skip = isRequired ? [] : [SKIP];
+  if (field.type === "boolean") {
+    const answer = await ask({ kind: "select", lines: [], options: [YES, NO, ...skip] });
+    return answer === english(SKIP) ? undefined : answer === english(YES);
+  }
 
-  const options = [...choices.keys(), ...(isRequired ? [] : [SKIP])];
-  return choices.get(await ask({ kind: "select", text: "", options }));
+  const choices = choicesOf(field);
+  if (choices.size === 0) return askForText(field, isRequired, ask);
+  return choices.get(await ask({ kind: "select", lines: [], options: [...choices.keys(), ...skip] }));
 }
 
 async function askForSeveral(field: Field, isRequired: boolean, ask: Ask): Promise<string[] | undefined> {
@@ -126,8 +132,8 @@ async function askForSeveral(field: Field, isRequired: boolean, ask: Ask): Promi
 
   while (left.size > 0 && chosen.size < maxItems) {
     const wayOut = chosen.size === 0 && !isRequired ? [SKIP] : chosen.size >= minItems ? [DONE] : [];
-    const text = chosen.size > 0 ? `So far: ${[...chosen.keys()].join(", ")}` : "Choose one at a time.";
-    const answer = await ask({ kind: "select", text, options: [...left.keys(), ...wayOut] });
+    const text = chosen.size > 0 ? say("mcp.soFar", { chosen: [...chosen.keys()] }) : say("mcp.oneAtATime");
+    const answer = await ask({ kind: "select", lines: [text], options: [...left.keys(), ...wayOut] });
 
     const value = left.get(answer);
     if (value === undefined) break;
@@ -139,35 +145,33 @@ async function askForSeveral(field: Field, isRequired: boolean, ask: Ask): Promi
 
 async function askForText(field: Field, isRequired: boolean, ask: Ask): Promise<Value | undefined> {
   const mayBeEmpty = field.default !== undefined || !isRequired;
-  const ifEmpty = field.default === undefined ? "It may be left empty." : `Left empty, it is: ${field.default}`;
+  const ifEmpty =
+    field.default === undefined ? say("mcp.mayBeEmpty") : say("mcp.ifEmpty", { value: String(field.default) });
 
-  for (let mistake = ""; ; ) {
-    const typed = await ask({ kind: "input", text: `${mayBeEmpty ? ifEmpty : ""}\n${mistake}`.trim() });
+  for (let mistake: Text | undefined; ; ) {
+    const typed = await ask({ kind: "input", lines: [mayBeEmpty ? ifEmpty : "", mistake ?? ""] });
     const isEmpty = typed.trim() === "";
     if (isEmpty && mayBeEmpty) return field.default;
 
-    const { data, error } = schemaOf(field).safeParse(typed);
-    if (!isEmpty && !error) return data;
-    mistake = isEmpty ? "It needs an answer." : (error?.issues[0]?.message ?? "");
+    const value = field.type !== "string" ? Number(typed) : FORMATS.has(field.format ?? "") ? typed.trim() : typed;
+    mistake = isEmpty ? say("mcp.needsAnswer") : findMistake(field, value);
+    if (!mistake) return value;
   }
 }
 
-function schemaOf(field: Field): z.ZodType<Value> {
+function findMistake(field: Field, value: string | number): Text | undefined {
   const { type, format = "", minimum = -Infinity, maximum = Infinity, minLength = 0, maxLength = Infinity } = field;
-  if (type === "string") {
-    const text = z
-      .string()
-      .min(minLength, `It needs at least ${minLength} characters.`)
-      .max(maxLength, `It may have at most ${maxLength} characters.`);
-    const formatted = FORMATS[format];
-    return formatted ? text.trim().pipe(formatted) : text;
+  if (typeof value === "string") {
+    if (value.length < minLength) return say("mcp.tooShort", { limit: minLength });
+    if (value.length > maxLength) return say("mcp.tooLong", { limit: maxLength });
+    const [schema, mistake] = FORMATS.get(format) ?? [];
+    return schema?.safeParse(value).error && mistake;
   }
 
-  const number = z.coerce
-    .number("That is no number.")
-    .min(minimum, `It must be at least ${minimum}.`)
-    .max(maximum, `It must be at most ${maximum}.`);
-  return type === "integer" ? number.int("It must be a whole number.") : number;
+  if (!Number.isFinite(value)) return say("mcp.notNumber");
+  if (value < minimum) return say("mcp.tooSmall", { limit: minimum });
+  if (value > maximum) return say("mcp.tooLarge", { limit: maximum });
+  return type === "integer" && !Number.isSafeInteger(value) ? say("mcp.notWhole") : undefined;
 }
 
 /** The values by what the person is shown, which differs for each. */
@@ -178,7 +182,7 @@ function choicesOf({ enum: values = [], enumNames = [], oneOf, anyOf }: Choices)
   const choices = new Map<string, string>();
   for (const { const: value, title } of all) {
     let label = shorten(title, MAX_CHOICE_CHARS).toWellFormed();
-    while (["", SKIP, DONE].includes(label) || choices.has(label)) label += ` (${choices.size + 1})`;
+    while (["", SKIP, DONE].map(english).includes(label) || choices.has(label)) label += ` (${choices.size + 1})`;
     choices.set(label, value);
   }
   return choices;

@@ -1,5 +1,6 @@
 import type { CallToolResult, Tool as ListedTool } from "@modelcontextprotocol/client";
 import { z } from "zod";
+import { english } from "../../../protocol/phrases/say.ts";
 import { shorten } from "../../../protocol/visible-text.ts";
 import { watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import { starting, withFinding } from "../../tools/bash/bash.ts";
@@ -59,7 +60,7 @@ function createTool(lease: Lease, { name, description, listed }: OfferedTool): T
       const { text, ...shownToo } = await readResult(result, id, { ...context, signal: execution.signal });
       const hints = connection.launcher?.explain(result.isError ? text : "") ?? [];
       const said = result.isError ? connection.redactError(text) : connection.redact(text);
-      const shown = [said, ...hints].join("\n").toWellFormed();
+      const shown = [said, ...hints].map(english).join("\n").toWellFormed();
       const place = { folder: context.boundary.own.output, id, maxBytes };
       const output = await cutOutput(shown.trim() ? shown : "[No output]", { ...place, keep: "head" });
       return { state: result.isError ? "failed" : "completed", ...output, ...shownToo };

@@ -4,7 +4,7 @@ import { causeOf, type Failure, messageOf } from "../../../protocol/failure.ts";
 import { newId, type OperationId, type RunId } from "../../../protocol/ids.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { say, worded } from "../../../protocol/phrases/say.ts";
+import { english, say, sentences, worded } from "../../../protocol/phrases/say.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import type { Checkpoints } from "../../broker/checkpoints/checkpoints.ts";
@@ -210,10 +210,11 @@ export class AgentGuard {
     if (!alert && notes.length === 0) return;
 
     commit(() => {
-      for (const note of notes.map((text) => text.replace(/To ask, .*/, "The person can make it themselves."))) {
+      for (const { text, howToAsk } of notes) {
+        const note = sentences(text, howToAsk && say("sandbox.makeItYourself"));
         if (!alert?.undone)
           store.append({ conversationId, runId: span.runId }, noticeEvent({ level: "warning", content: note }));
-        tell(store, conversationId, note);
+        tell(store, conversationId, english(note));
       }
       if (alert) this.#report(span, operationId, alert);
     });

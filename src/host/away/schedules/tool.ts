@@ -1,12 +1,19 @@
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
-import { MODE_LABELS } from "../../../protocol/permission.ts";
 import { say } from "../../../protocol/phrases/say.ts";
 import { listTimes } from "../../../protocol/times.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { projectOf } from "../../tools/memory/files.ts";
 import { type Prepared, type Tool, ToolError } from "../../tools/tool.ts";
 import type { Schedules } from "./schedules.ts";
+
+const MODE_NAMES = {
+  default: "away.defaultMode",
+  auto_edit: "away.autoEditMode",
+  yolo: "away.yoloMode",
+  auto: "away.autoMode",
+  plan: "away.planMode",
+} as const;
 
 const Parameters = z.object({
   prompt: z.string().trim().min(1).max(20_000).describe("The whole task"),
@@ -27,7 +34,7 @@ export function scheduleTool(run: RunHandle, load: () => Promise<Schedules>): To
     plan({ prompt, when, timeZone }) {
       const { extra } = run.conversation();
       const { sessionMode: mode, model, tour, draft } = extra;
-      const why = say("away.runsAlone", { mode: MODE_LABELS[mode], draft: draft ? say("away.asDraft") : "" });
+      const why = say("away.runsAlone", { mode: say(MODE_NAMES[mode]), draft: draft ? say("away.asDraft") : "" });
 
       async function prepare(): Promise<Prepared> {
         const schedules = await load();

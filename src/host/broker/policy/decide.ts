@@ -8,7 +8,6 @@ import { matchesHost } from "../../sandbox/boundary/hosts.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { isProtected } from "../../sandbox/protected-files/nested.ts";
 import type { Need, Tool } from "../../tools/tool.ts";
-import { ONLY_PLANNING } from "../wording.ts";
 import { explainPushes, ruleOnCommand, ruleOnNetwork, rulesToAllow } from "./commands.ts";
 import { ruleOnHost } from "./hosts.ts";
 import { hasWayOut } from "./losses.ts";
@@ -34,8 +33,8 @@ import {
 } from "./rules.ts";
 
 const MAX_RISK_REASONS = 4;
-const INCOMPLETE = deny("boundary", "the call does not say what it needs.");
-const PLAN_ONLY = deny("mode", ONLY_PLANNING);
+const INCOMPLETE = deny("boundary", say("approvals.incomplete"));
+const PLAN_ONLY = deny("mode", say("approvals.onlyPlanning"));
 const UNRESOLVED = reason("unresolved", say("approvals.unresolved"));
 
 const OUTSIDE_SANDBOX = say("approvals.outsideSandbox");
@@ -259,7 +258,7 @@ function ruleOnWrite(tool: string, path: string, situation: Situation): Ruling {
 function ruleOnMount({ path, why }: NeedOf<"mount">, situation: Situation): Ruling {
   const { boundary } = situation;
   if (boundary.hidden.some((secret) => isWithin(path, secret))) {
-    return deny("boundary", `${path} is or holds Belay's home or a place for credentials. Ask for a narrower path.`);
+    return deny("boundary", say("approvals.askNarrower", { path }));
   }
   const refusal = refuse(WRITERS, path, situation) ?? refuseOriginal(path, situation);
   if (refusal) return refusal;
@@ -292,7 +291,7 @@ function allowByGrant(kinds: ("read" | "mount")[], path: string, { granted }: Si
 
 function refuse(tools: string[], path: string, { boundary, config }: Situation): Ruling | undefined {
   if (isHidden(boundary, path)) {
-    return deny("boundary", `${path} is in Belay's home or a place for credentials, which no mode opens.`);
+    return deny("boundary", say("approvals.neverOpened", { path }));
   }
 
   // An edit tells what a file holds, so one that may not be read may not be changed either.
@@ -302,9 +301,9 @@ function refuse(tools: string[], path: string, { boundary, config }: Situation):
   return rule ? deny("rule", describeRule(rule)) : denyByRule(config.rules, tools, () => false);
 }
 
-function refuseOriginal(path: string, { original, draft }: Situation): Ruling | undefined {
+function refuseOriginal(path: string, { original, draft = "" }: Situation): Ruling | undefined {
   if (!original || !(isWithin(original, path) || isWithin(path, original))) return undefined;
-  return deny("boundary", `${original} is the person's own folder. Make the change in its draft, ${draft}.`);
+  return deny("boundary", say("approvals.useDraft", { original, draft }));
 }
 
 function allowPath(tools: string[], path: string, inside: boolean, situation: Situation): Ruling | undefined {

@@ -62,8 +62,8 @@ export function allow(by: Decision["by"], detail: Text): Ruling {
   return { kind: "allow", decision: worded({ allowed: true, by, detail }) };
 }
 
-export function deny(by: Decision["by"], detail: string): Ruling {
-  return { kind: "deny", decision: { allowed: false, by, detail } };
+export function deny(by: Decision["by"], detail: Text): Ruling {
+  return { kind: "deny", decision: worded({ allowed: false, by, detail }) };
 }
 
 /** Allows the call if the person has said "always" to all of `grants`, and otherwise asks and offers them. */

@@ -34,11 +34,16 @@ const MAX_SHOWN_CHARS = 1000;
 /** The watches that stand round a call or a turn now, by the conversation's own folder. */
 const standing = new Set<{ root: string }>();
 
+interface Note {
+  text: Text;
+  howToAsk?: string;
+}
+
 /** What a look at the protected files found, if anything. */
 export interface Finding {
   alert?: Alert;
-  /** What has been undone already, and why the look failed, if it did. */
-  notes: string[];
+  /** What has been undone already, and why the look failed, if it did. `howToAsk` is for Belay's own agent. */
+  notes: Note[];
 }
 
 interface Found {
@@ -102,12 +107,11 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
 
         const when = during?.(inherited) ?? say(inherited ? "sandbox.duringOrSince" : "sandbox.duringCommand");
         const notes = undone.map((change) => explainUndone(boundary, change));
-        if (taken) notes.push(`${describeTaken(boundary, taken)} To ask, ${howToAsk(boundary, taken)}.`);
-        if (guard.overrun.aborted) notes.push("It was stopped, so that it cannot go on changing git's settings.");
+        if (taken) notes.push({ text: describeTaken(boundary, taken), howToAsk: howToAsk(boundary, taken) });
+        if (guard.overrun.aborted) notes.push({ text: say("sandbox.stoppedChanging") });
         return { notes, alert: makeOffer(boundary, operationId, { changes, undone, denied, taken }, when) };
       } catch (error) {
-        const cause = messageOf(error);
-        return { notes: [`Git's hooks and configuration and .belay/ could not be checked for changes: ${cause}`] };
+        return { notes: [{ text: say("sandbox.notChecked", { cause: messageOf(error) }) }] };
       }
     },
   };
@@ -353,13 +357,13 @@ function describeUndone({ added, removed }: Undone): string {
   return [...added.map(show), ...removed.map((line) => `no longer ${show(line)}`)].join("; ");
 }
 
-function explainUndone(boundary: Boundary, undone: Undone): string {
+function explainUndone(boundary: Boundary, undone: Undone): Note {
   const name = nameOf(boundary, undone.path);
   const which = describeUndone(undone).slice(0, MAX_SHOWN_CHARS).toWellFormed();
-  return (
-    `A change to ${name} was undone${which && ` (${which})`}: such a setting can make git run code outside the sandbox ` +
-    `or push elsewhere, so it needs approval. To ask, call bash again with writable: ${JSON.stringify(name)} and a reason.`
-  );
+  return {
+    text: say("sandbox.settingUndone", { name, which: which && ` (${which})` }),
+    howToAsk: `call bash again with writable: ${JSON.stringify(name)} and a reason`,
+  };
 }
 
 function nameOf({ workspace, folders }: Boundary, path: string): string {

@@ -167,7 +167,8 @@ export function bashTool(sandbox: Sandbox, jobs: JobTable, canWake = false): Too
   };
 }
 
-export function withFinding(outcome: Outcome, { alert, notes }: Finding): Outcome {
+export function withFinding(outcome: Outcome, { alert, notes: found }: Finding): Outcome {
+  const notes = found.map(({ text, howToAsk }) => (howToAsk ? `${text} To ask, ${howToAsk}.` : `${text}`));
   if (!alert) return notes.length > 0 ? conclude(outcome.state, outcome, notes) : outcome;
   if (alert.undone) return { ...conclude(outcome.state, outcome, notes), alert };
 

@@ -67,4 +67,15 @@ export const approvals = {
   always: "always: {grants}",
   alwaysInFolder: "always in this folder: {grants}",
   once: "once",
+  onlyPlanning:
+    "this is plan mode, in which nothing may be changed. Do not try another way. Finish looking, then present your plan as your reply, and the person can approve it.",
+  incomplete: "the call does not say what it needs.",
+  askNarrower: "{path} is or holds Belay's home or a place for credentials. Ask for a narrower path.",
+  neverOpened: "{path} is in Belay's home or a place for credentials, which no mode opens.",
+  useDraft: "{original} is the person's own folder. Make the change in its draft, {draft}.",
+  notHere: "{tool} is not allowed here.",
+  subagentReads: "this subagent only reads. Do not try another way. Say in your report what should be changed.",
+  subagentOnly: "this subagent has {name} only for: {only|, }{plainly}.",
+  plainly: ", with no variable, expansion or redirect",
+  pathMoved: "the approval was for {target}, but the path now leads to {now}. Nothing was done.",
 } as const;

@@ -71,4 +71,9 @@ export const away = {
   tooManyWatched: '"{pattern}" matches more than {limit} files.',
   narrowPattern: "Give a narrower pattern.",
   subagentAsks: "The subagent {subagent} asks:",
+  defaultMode: "Default",
+  autoEditMode: "Auto-Accept Edits",
+  yoloMode: "YOLO",
+  autoMode: "Auto",
+  planMode: "Plan",
 } as const;

@@ -51,4 +51,9 @@ export const extensions = {
   noFlag: 'No extension has a flag "{flag}".',
   templateWins: 'The command "{name}" of the extension "{extension}" is not used: the prompt template wins.',
   toldModel: "An extension told the model: {content}",
+  hookNotCalled: "Its {name} hook is never called in Belay.",
+  ownStreaming:
+    'Its route "{name}" brings its own streaming or sign-in, which cannot run: only Belay\'s host calls providers.',
+  virtualModel: 'Its virtual model "{name}" is not offered: Belay\'s host chooses models.',
+  serverNotStarted: 'Its MCP server "{name}" is not started. Add it to mcpServers in config.json.',
 } as const;

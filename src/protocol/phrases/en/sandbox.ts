@@ -57,4 +57,9 @@ export const sandbox = {
   protectedChanged: "Files that can run code outside the sandbox changed {when}: {named|, }.",
   deniedMoved: "A rule denies writing {paths}, so Belay moved it to {folder}.",
   deniedLeft: "A rule denies writing {paths}, which is new and has been left in place.",
+  settingUndone:
+    "A change to {name} was undone{which}: such a setting can make git run code outside the sandbox or push elsewhere, so it needs approval.",
+  makeItYourself: "The person can make it themselves.",
+  stoppedChanging: "It was stopped, so that it cannot go on changing git's settings.",
+  notChecked: "Git's hooks and configuration and .belay/ could not be checked for changes: {cause}",
 } as const;

@@ -73,4 +73,9 @@ export const away: Wordings<"away"> = {
   tooManyWatched: "“{pattern}”匹配的文件超过 {limit} 个。",
   narrowPattern: "请缩小匹配范围。",
   subagentAsks: "子智能体 {subagent} 请求：",
+  defaultMode: "默认",
+  autoEditMode: "自动接受编辑",
+  yoloMode: "YOLO",
+  autoMode: "自动",
+  planMode: "计划",
 };

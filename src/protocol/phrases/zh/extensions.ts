@@ -50,4 +50,8 @@ export const extensions: Wordings<"extensions"> = {
   noFlag: "没有扩展提供选项“{flag}”。",
   templateWins: "扩展“{extension}”的命令“{name}”未被使用：优先使用提示词模板。",
   toldModel: "一个扩展告诉模型：{content}",
+  hookNotCalled: "它的 {name} 钩子在 Belay 中不会被调用。",
+  ownStreaming: "它的服务商“{name}”自带流式传输或登录方式，无法运行：只有 Belay 自己会调用服务商。",
+  virtualModel: "不提供它的虚拟模型“{name}”：模型由 Belay 选择。",
+  serverNotStarted: "它的 MCP 服务器“{name}”不会启动。请把它加入 config.json 的 mcpServers。",
 };

@@ -56,4 +56,8 @@ export const sandbox: Wordings<"sandbox"> = {
   protectedChanged: "{when}，可以在沙箱之外运行代码的文件发生了变化：{named|、}。",
   deniedMoved: "有规则禁止写入 {paths}，因此 Belay 把它移到了 {folder}。",
   deniedLeft: "有规则禁止写入 {paths}。它是新建的，仍留在原处。",
+  settingUndone: "对 {name} 的更改已被撤销{which}：这类设置可能让 git 在沙箱之外运行代码，或推送到别处，因此需要批准。",
+  makeItYourself: "你可以自己做这项更改。",
+  stoppedChanging: "它已被停止，以免继续更改 git 的设置。",
+  notChecked: "无法检查 git 的钩子、配置和 .belay/ 是否有更改：{cause}",
 };
