@@ -113,7 +113,7 @@ export function Comment({ draft, anchor: { id, path, lines }, found }: CommentPr
   }
 
   function leaveOnEscape(event: KeyboardEvent): void {
-    if (event.key !== "Escape") return;
+    if (event.key !== "Escape" || event.shiftKey) return;
     event.stopPropagation();
     if (!isComposing(event)) leave(!text.trim());
   }
