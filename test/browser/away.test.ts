@@ -21,7 +21,7 @@ test("a schedule is made in plain words, and its approval and its report are met
   expect(await page.getByRole("list", { name: "Next times" }).getByRole("listitem").count()).toBe(3);
   await button(page, "Save").click();
   await button(page, "Run now").click();
-  await page.getByRole("region", { name: "History" }).getByText("Running").waitFor();
+  await page.getByRole("region", { name: "History" }).getByText("Waiting for you").waitFor();
 
   await page.getByRole("link", { name: "New conversation" }).click();
   await page.getByRole("region", { name: "Needs you" }).getByRole("button", { name: "Allow once" }).click();
