@@ -171,7 +171,10 @@ test("an MCP server is renamed with its rules, and an agent is added, switched o
   await page.getByRole("listitem", { name: "notes" }).getByLabel("Name").fill("diary");
   await button(page, "Rename").click();
   await page.getByRole("listitem", { name: "diary" }).waitFor();
-  expect(configOf(app).rules).toEqual([{ tool: "mcp__diary__wipe", decision: "deny" }]);
+  expect(configOf(app).rules).toEqual([
+    { tool: "mcp__notes__wipe", decision: "deny" },
+    { tool: "mcp__diary__wipe", decision: "deny" },
+  ]);
 
   await page.getByRole("link", { name: "Agents" }).click();
   await page.getByLabel("Name").fill("mine");

@@ -249,7 +249,7 @@ function Files({ review, ticks, selection, looks }: FilesProps): ReactNode {
           <span className="font-medium">{t("changes.total", { count: total })}</span>
         </TickBox>
         <LineCounts {...review} />
-        <span className="min-w-0 flex-1 truncate pr-1 pl-2 text-right text-faint text-xs">
+        <span className="min-w-0 line-clamp-2 flex-1 pr-1 pl-2 text-right text-faint text-xs">
           {t("drafts.comment.hint")}
         </span>
       </div>
