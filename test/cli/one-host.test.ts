@@ -120,7 +120,7 @@ test.each(["in the server", "in its own process"])(
     await app.kill();
 
     expect(readdirSync(kept).map((name) => statSync(join(kept, name)).mode & 0o777)).toEqual([0o600]);
-    takeWholeBackup(openHome(app.env), join(app.root, "backup"));
+    await takeWholeBackup(openHome(app.env), async () => {}, join(app.root, "backup"));
     expect(readdirSync(join(app.root, "backup"))).not.toContain("turns");
 
     await app.serve();

@@ -483,7 +483,9 @@ test.each(["overlay", "copy"] as const)("no line that the person wrote is ever l
   expect(merges).toBeGreaterThan(0);
 });
 
-test.for(KINDS)("a fork of a draft (%s) has its commits and its changes, and goes its own way", async (kind) => {
+const COPIES = KINDS.flatMap((kind) => ["fork", "backup"].map((way) => [way, kind]));
+
+test.for(COPIES)("a %s of a draft (%s) has its commits and its changes, and goes its own way", async ([way, kind]) => {
   const files = { "a.txt": "a\n", "same.txt": "s\n", "old/b.txt": "b\n", gone: "g\n" };
   await using place = openDraft(kind, files, `${GIT} init -q; git add .; ${GIT} commit -qm First`);
   await place.turn(`echo agent >> a.txt; rm -r old gone; mkdir old; ${GIT} commit -qam Second`);
@@ -499,6 +501,10 @@ test.for(KINDS)("a fork of a draft (%s) has its commits and its changes, and goe
   });
   await using _closing = { [Symbol.asyncDispose]: () => fork.close() };
   await draft.copyTo(fork);
+  if (way === "backup") {
+    await fork.layers.drop();
+    await draft.layers.pack(fork.place.root);
+  }
   place.sh("echo person >> same.txt");
 
   const command = `git log --format=%s; ls . old; ${GIT} commit -q --allow-empty -m Third`;

@@ -154,7 +154,7 @@ test("the work goes along with a fork, a moved folder and a backup, and a schedu
   expect([readdirSync(moved), app.read(join(moved, "a.txt"))]).toEqual([["a.txt"], `${TEXT}agent\n`]);
 }, 120_000);
 
-test("commits that change no file still keep a draft from being deleted", async () => {
+test("commits that change no file come back from a backup, and keep a draft from being deleted", async () => {
   await using app = await startApp({
     files: { "a.txt": TEXT },
     script: [bash(`git switch -qc side; echo x >> a.txt; ${GIT} commit -qam second; git switch -q -`), say("Done")],
@@ -162,6 +162,14 @@ test("commits that change no file still keep a draft from being deleted", async 
   shell(app.workspace, app.env, `git init -q; git add -A; ${GIT} commit -qm first`);
   expect((await app.run(["--draft", "Commit"])).stderr).toContain("commits, but no changed file");
   const [{ id }] = JSON.parse((await app.cli(["draft", "list", "--json"])).stdout);
+
+  const [backup, restored] = ["backup", "restored"].map((name) => join(app.root, name));
+  const env = { BELAY_HOME: restored };
+  expect(await app.cli(["backup", "--all", backup])).toMatchObject({ code: 0 });
+  expect(await app.cli(["restore", backup], { env })).toMatchObject({ code: 0 });
+  app.model.append(bash("git log --format=%s side"), say("Done"));
+  expect(await app.cli(["run", "--continue", "Look"], { env })).toMatchObject({ code: 0 });
+  expect(app.model.requests.at(-1).messages.at(-1).text).toContain("second\nfirst");
 
   const remove = () => app.cli(["conversations", "delete", id, "--yes"]);
   expect((await remove()).stderr).toContain("has commits that are not applied");

@@ -19,10 +19,14 @@ async function backUp(file: string | undefined, { all }: { all?: boolean }): Pro
   const { openDatabase } = await import("../../host/store/open.ts");
   const { takeBackup } = await import("../../host/store/backups.ts");
   const { takeWholeBackup } = await import("../../host/store/whole-backup.ts");
+  const { packDrafts } = await import("../../host/conversations/drafts/backup.ts");
 
   const home = openHome(process.env);
-  using _database = openDatabase(home);
+  using database = openDatabase(home);
   const path = file && resolve(file);
-  process.stdout.write(`${exactLine(all ? takeWholeBackup(home, path) : takeBackup(home, "manual", path))}\n`);
+  const saved = all
+    ? await takeWholeBackup(home, (backup) => packDrafts(home, database, backup), path)
+    : takeBackup(home, "manual", path);
+  process.stdout.write(`${exactLine(saved)}\n`);
   if (all) printNotice("It holds your API keys, so keep it private. To use it elsewhere: belay restore FOLDER");
 }

@@ -12,13 +12,17 @@ const LEFT_OUT = [
   /^(backups|locks|logs|turns|desktop|server\.json|\.reserve|\.used|\.suspect)$/,
   /^[^/]+\.(replaced-[^/]+|partial)$/,
   /^(conversations|servers)\/[^/]+\/(cache|home|packages)$/,
-  // A draft's work is on record in its checkpoints, from which its files are made again.
-  /^drafts\/[^/]+\/(?!large(\/|$))/,
+  // A draft's work is on record in its checkpoints, from which its files are made again. The rest is packed.
+  /^drafts\/[^/]+\/(?!(large|packed)(\/|$))/,
   /^addons\/(install-[^/]+|[^/]+\/(cache|compiled|packages|scratch))$/,
 ];
 
 /** Makes a folder that is a home itself, and returns its path. It gets its name only when it is complete. */
-export function takeWholeBackup(home: Home, folder = join(home.backups, `${timeStamp()}-all`)): string {
+export async function takeWholeBackup(
+  home: Home,
+  packDrafts: (backup: string) => Promise<void>,
+  folder = join(home.backups, `${timeStamp()}-all`),
+): Promise<string> {
   if (existsSync(folder)) throw conflict(`${folder} exists.`, "Name a new folder.");
   const real = realPath(folder);
   if (isWithin(home.root, real) && !isWithin(home.backups, real)) {
@@ -27,12 +31,16 @@ export function takeWholeBackup(home: Home, folder = join(home.backups, `${timeS
 
   const draft = `${folder}.${timeStamp()}.partial`;
   const inDraft = (file: string): string => join(draft, relative(home.root, file));
-  return copyInto(draft, () => {
+  using _draft = temporary(draft);
+  try {
     copyChecked(home.databaseFile, inDraft(home.databaseFile), () => restoreAdvice(home));
     copyFiles(home, home.root, draft);
+    await packDrafts(draft);
     renameSync(draft, folder);
     return folder;
-  });
+  } catch (error) {
+    throw copyFailure(error);
+  }
 }
 
 /** Brings in all of such a folder but its database. Returns the names under which it keeps what was in the way. */
@@ -40,28 +48,33 @@ export function restoreFiles(home: Home, folder: string): string[] {
   const stamp = timeStamp();
   const draft = join(home.root, `${stamp}.partial`);
 
-  return copyInto(draft, () => {
+  using _draft = temporary(draft);
+  try {
     copyFiles(home, folder, draft);
     const names = readdirSync(draft);
     const replaced = names.map((name) => join(home.root, name)).filter((path) => existsSync(path));
     for (const path of replaced) renameSync(path, `${path}.replaced-${stamp}`);
     for (const name of names) renameSync(join(draft, name), join(home.root, name));
     return replaced.map((path) => `${path}.replaced-${stamp}`);
-  });
+  } catch (error) {
+    throw copyFailure(error);
+  }
 }
 
-function copyInto<Result>(draft: string, work: () => Result): Result {
+function temporary(folder: string): Disposable {
   try {
-    mkdirSync(draft, { recursive: true, mode: 0o700 });
-    return work();
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
   } catch (error) {
-    if (error instanceof BelayError) throw error;
-    const message = `Cannot copy the home's files (${messageOf(error)}).`;
-    const hint = "Check that the disk has space, and that no run is changing them.";
-    throw new BelayError({ layer: "store", code: "COPY_FAILED", message, hint }, { cause: error });
-  } finally {
-    rmSync(draft, { recursive: true, force: true });
+    throw copyFailure(error);
   }
+  return { [Symbol.dispose]: () => rmSync(folder, { recursive: true, force: true }) };
+}
+
+function copyFailure(error: unknown): BelayError {
+  if (error instanceof BelayError) return error;
+  const message = `Cannot copy the home's files (${messageOf(error)}).`;
+  const hint = "Check that the disk has space, and that no run is changing them.";
+  return new BelayError({ layer: "store", code: "COPY_FAILED", message, hint }, { cause: error });
 }
 
 /** Links stay links. Sockets and pipes are left out. */

@@ -75,7 +75,7 @@ export class Draft {
   /** Works among the person's files, once the record is up to date. Where it cannot be opened, the last one counts. */
   async outside<Result>(work: () => Promise<Result>): Promise<Result> {
     using _use = this.#use();
-    if (this.layers.made()) await this.inside(() => this.recorder.catchUp());
+    if (this.layers.made() || this.layers.arePacked()) await this.inside(() => this.recorder.catchUp());
     return await this.#parts.outside(work);
   }
 
@@ -112,6 +112,7 @@ export class Draft {
       await this.#close();
       using _lock = await this.#lock();
       if (withWork) this.recorder.records.remove("touched");
+      this.layers.dropPacked();
       await this.layers.drop();
       this.recorder.startAfresh();
     });
@@ -195,6 +196,7 @@ export class Draft {
     const hold = async (): Promise<void> => {
       const outer = currentView();
       outer?.enter();
+      if (this.layers.arePacked()) await this.layers.unpack();
       if (!this.layers.made() && this.recorder.records.needsLayers()) this.layers.followMove();
       const view = await this.layers.open(() => this.recorder.startAfresh());
       view.onIdle = () => this.#closeIfIdle();

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, type Stats, writeFileSync } from "node:fs";
 import { chmod, cp } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
@@ -12,6 +12,11 @@ import { type Layer, OpenView } from "../../sandbox/view/open-view.ts";
 import { stampOf } from "../checkpoints/reader.ts";
 import { findHead } from "./branch.ts";
 import { Ignoring, walk } from "./walk.ts";
+
+const PACKED = "packed";
+/** In a backup, in place of the status of a file that the draft has not changed. It gets another when it is unpacked. */
+const UNTOUCHED = "untouched";
+const SYSTEM_TOOLS = { cwd: "/", env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" } };
 
 /** Where a draft's things are. */
 export interface DraftPlace {
@@ -71,14 +76,69 @@ export class Layers {
 
   /** Makes those from before the folder moved serve at its new place. */
   followMove(): void {
-    const { folder } = this.#place;
     const made = this.#readMade();
-    const [old, oldCommon] = made?.folders ?? [];
-    if (!made || !old || old === folder) return;
+    if (made && made.folders[0] !== this.#place.folder) this.#writeMade(this.#atNewPlace(made));
+  }
+
+  #atNewPlace(made: Made): Made {
+    const { folder } = this.#place;
+    const [old = folder, oldCommon] = made.folders;
+    if (old === folder) return made;
 
     const common = findRepository(folder)?.commonFolder;
     const moved = movePaths(made, { from: [old], to: folder });
-    this.#writeMade(oldCommon && common ? movePaths(moved, { from: [oldCommon], to: common }) : moved);
+    return oldCommon && common ? movePaths(moved, { from: [oldCommon], to: common }) : moved;
+  }
+
+  /** Saves them in a backup's folder for this draft. Archives keep an overlay's marks on any file system. */
+  async pack(root: string): Promise<void> {
+    const found = this.#readMade();
+    if (!found) return;
+
+    const [made, packed] = [this.#atNewPlace(found), join(root, PACKED)];
+    rmSync(packed, { recursive: true, force: true });
+    mkdirSync(packed, { recursive: true, mode: 0o700 });
+    const stamps = [...(made.kind === "copy" ? this.#readStamps() : [])].map(([path, stamp]) => {
+      const isUntouched = stamp && this.#stampAt(made, join(this.#place.folder, path)) === stamp;
+      return [path, isUntouched ? UNTOUCHED : stamp];
+    });
+    for (const [index, layer] of this.#layersOf(made).entries()) {
+      await runTar(layer, ["--format=pax", "-cf", join(packed, `${index}.tar`), "-C", ownFolderOf(layer), "."]);
+    }
+    writeFileSync(join(packed, "made.json"), JSON.stringify({ made, stamps }));
+  }
+
+  /** Whether they are still as a backup brought them. */
+  arePacked(): boolean {
+    return existsSync(join(this.#place.root, PACKED, "made.json")) && !this.#readMade();
+  }
+
+  async unpack(): Promise<void> {
+    const packed = join(this.#place.root, PACKED);
+    const saved: { made: Made; stamps: [string, string | null][] } = JSON.parse(
+      readFileSync(join(packed, "made.json"), "utf8"),
+    );
+    const made = this.#atNewPlace(saved.made);
+
+    await this.drop();
+    mkdirSync(join(this.#root, made.name), { recursive: true, mode: 0o700 });
+    for (const [index, layer] of this.#layersOf(made).entries()) {
+      mkdirSync(ownFolderOf(layer), { recursive: true });
+      if ("work" in layer) mkdirSync(layer.work);
+      await runTar(layer, ["-xpf", join(packed, `${index}.tar`), "-C", ownFolderOf(layer)]);
+    }
+
+    for (const entry of saved.stamps.filter(([, stamp]) => stamp === UNTOUCHED)) {
+      await yieldToEventLoop();
+      entry[1] = this.#stampAt(made, join(this.#place.folder, entry[0])) ?? null;
+    }
+    writeFileSync(join(this.#root, "stamps.json"), JSON.stringify(saved.stamps), { flush: true });
+    this.#writeMade(made);
+    this.dropPacked();
+  }
+
+  dropPacked(): void {
+    rmSync(join(this.#place.root, PACKED), { recursive: true, force: true });
   }
 
   /** Gives a new draft of the same folder its own copy of them. */
@@ -288,6 +348,12 @@ async function prepare(layer: Layer): Promise<void> {
   await chmod(layer.upper, inspect(layer.path)?.mode ?? 0o755);
 }
 
+async function runTar(layer: Layer, words: string[]): Promise<void> {
+  const program = process.platform === "win32" ? join(process.env.SystemRoot ?? "", "System32", "tar.exe") : "tar";
+  const { code, failure } = await runProcess(program, "upper" in layer ? ["--xattrs", ...words] : words, SYSTEM_TOOLS);
+  if (code !== 0) throw new Error(failure.split("\n")[0]);
+}
+
 /** With clones where the file system has them, which take no time and no room. */
 async function copyFolder(from: string, to: string): Promise<void> {
   mkdirSync(dirname(to), { recursive: true, mode: 0o700 });
@@ -296,10 +362,7 @@ async function copyFolder(from: string, to: string): Promise<void> {
 
   let failure = "";
   for (const flags of [process.platform === "darwin" ? ["-a", "-c"] : ["-a", "--reflink=auto"], ["-a"]]) {
-    const result = await runProcess("cp", [...flags, from, to], {
-      cwd: "/",
-      env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
-    });
+    const result = await runProcess("cp", [...flags, from, to], SYSTEM_TOOLS);
     if (result.code === 0) return;
     failure = result.failure;
     await removeOwnFolders({ root: to });
