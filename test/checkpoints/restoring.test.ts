@@ -340,6 +340,23 @@ test.skipIf(process.platform !== "linux")("names that are not UTF-8 are rewound 
   place.sh("rm -r caf*");
 });
 
+test.skipIf(process.platform !== "linux")("names that are not UTF-8 keep their attributes", async ({ skip }) => {
+  await using place = openPlace();
+  const each = (code) => `python3 -c "import os\nfor p in [b'f\\xe9', b'd\\xe9', b'd\\xe9/plain']: ${code}"`;
+  const names = `f=$(printf 'f\\351'); d=$(printf 'd\\351');`;
+  place.sh(`${names} mkdir $d; echo old > $f; echo old > $d/plain`);
+  try {
+    const marked = spawnSync("sh", ["-c", each("os.setxattr(p, 'user.tag', b'red')")], { cwd: place.workspace });
+    skip(marked.status !== 0, "This needs Python, and extended attributes");
+
+    await place.rewind(await place.turn(`${names} echo new > $f; rm -r $d`));
+    expect(place.sh(each("print(os.getxattr(p, 'user.tag'))"))).toBe("b'red'\n".repeat(3));
+    expect(place.sh("cat f*; ls -A | wc -l")).toBe("old\n2\n");
+  } finally {
+    place.sh(`${names} rm -rf $f $d`);
+  }
+});
+
 const path = fc.array(fc.constantFrom("a", "b", "a b"), { minLength: 1, maxLength: 3 }).map((parts) => join(...parts));
 const kind = fc.constantFrom("write", "write", "remove", "folder", "link", "mode", "move");
 const changes = fc.array(fc.tuple(kind, path, path), { minLength: 1, maxLength: 6 });

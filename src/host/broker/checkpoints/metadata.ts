@@ -1,9 +1,10 @@
 import { constants, fchmodSync, fchownSync, fstatSync, type Stats } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, dirname } from "node:path";
+import { onDisk } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import { currentView } from "../../base/view.ts";
 import { attempt, openReal } from "../../sandbox/inspect.ts";
-import { loadLibrary, OWN_ATTRIBUTE } from "../../tools/files/attributes.ts";
+import { loadLibrary, nameToRead, nameToWrite, OWN_ATTRIBUTE } from "../../tools/files/attributes.ts";
 import type { Change, Entry, Metadata } from "./entry.ts";
 
 /** They are part of their folder's listing, which is stored anew at each change there. */
@@ -11,23 +12,31 @@ const MAX_VALUE_BYTES = 65_536;
 const [OWN_USER, OWN_GROUP] = [process.geteuid?.() ?? 0, process.getegid?.() ?? 0];
 
 /** Nothing for most files. */
-export function readMetadata(path: string, { uid, gid }: Stats): Metadata | undefined {
+export function readMetadata(path: string, stats: Stats): Metadata | undefined {
+  const { uid, gid } = stats;
   const owner: Metadata["owner"] = uid === OWN_USER && gid === OWN_GROUP ? undefined : [uid, gid];
-  const attributes = attempt(() => readAttributes(path));
+  const attributes = attempt(() => readAttributes(path, stats.isDirectory()));
   return owner || attributes ? { owner, attributes } : undefined;
 }
 
-function readAttributes(path: string): Metadata["attributes"] {
+function readAttributes(path: string, isFolder: boolean): Metadata["attributes"] {
   const library = loadLibrary();
+  if (!library) return undefined;
+
   const view = currentView();
   const root = view?.folders.some((folder) => isWithin(folder, path)) ? view.root : "";
-  const names = library?.listAttributesSync(root + path).filter((name) => OWN_ATTRIBUTE.test(name)) ?? [];
-  if (names.length === 0) return undefined;
+  const listAt = (place: string): string[] =>
+    library.listAttributesSync(place).filter((name) => OWN_ATTRIBUTE.test(name));
+  if (onDisk(path) === path && listAt(root + path).length === 0) return undefined;
 
   // No link that has meanwhile been put on the way may lead to another file's values.
-  using folder = openReal(dirname(path));
-  return names.sort().flatMap((name): [string, string][] => {
-    const value = library?.getAttributeSync(join(folder.path, basename(path)), name);
+  using folder = openReal(isFolder ? path : dirname(path));
+  using plain = nameToRead(`${folder.path}/${isFolder ? "." : basename(path)}`);
+  const names = listAt(plain.path).sort();
+  if (names.length === 0) return undefined;
+
+  return names.flatMap((name): [string, string][] => {
+    const value = library.getAttributeSync(plain.path, name);
     return value && value.length <= MAX_VALUE_BYTES ? [[name, value.toString("base64")]] : [];
   });
 }
@@ -73,7 +82,8 @@ export function setMetadata(path: string, { metadata, mode }: Extract<Entry, { m
   if (differing.length === 0 && stats.uid === uid && stats.gid === gid) return;
 
   using folder = openReal(stats.isDirectory() ? path : dirname(path));
-  const place = `${folder.path}/${stats.isDirectory() ? "." : basename(path)}`;
+  using plain = nameToWrite(`${folder.path}/${stats.isDirectory() ? "." : basename(path)}`);
+  const place = plain.path;
   const refusals: unknown[] = [];
   function tryTo(work: () => void): void {
     try {

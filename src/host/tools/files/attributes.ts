@@ -1,10 +1,13 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
+import { closeSync, constants, linkSync, mkdtempSync, openSync, rmSync } from "node:fs";
 import type { FileHandle } from "node:fs/promises";
 import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { messageOf } from "../../../protocol/failure.ts";
 import { onDisk } from "../../base/byte-paths.ts";
+import { inView } from "../../base/view.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import { ToolError } from "../tool.ts";
 import { showName } from "./names.ts";
@@ -41,6 +44,42 @@ export function loadLibrary(): Library | undefined {
   return loaded.library;
 }
 
+/** A name for a file that the library can take, as it takes only UTF-8. */
+interface PlainName extends Disposable {
+  path: string;
+}
+
+/** For reading, where the path's folder is held open. It leads to an empty stand-in, so the file keeps its status. */
+export function nameToRead(path: string): PlainName {
+  if (onDisk(path) === path) return { path, [Symbol.dispose]() {} };
+
+  using stack = new DisposableStack();
+  const fd = openSync(onDisk(path), constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  using _file = { [Symbol.dispose]: () => closeSync(fd) };
+  const folder = inView(undefined, () => mkdtempSync(join(tmpdir(), "belay-attributes-")));
+  stack.defer(() => inView(undefined, () => rmSync(folder, { recursive: true, force: true })));
+
+  const standIn = join(folder, "file");
+  inView(undefined, () =>
+    execFileSync("cp", ["--attributes-only", "--preserve=mode,xattr", "/proc/self/fd/3", standIn], {
+      env: { PATH: "/usr/bin:/bin:/run/current-system/sw/bin" },
+      stdio: ["ignore", "ignore", "pipe", fd],
+      timeout: TIMEOUT_MS,
+    }),
+  );
+  const kept = stack.move();
+  return { path: standIn, [Symbol.dispose]: () => kept.dispose() };
+}
+
+/** For writing, where the path's folder is held open. It is a second link to the file. */
+export function nameToWrite(path: string): PlainName {
+  if (onDisk(path) === path) return { path, [Symbol.dispose]() {} };
+
+  const link = join(dirname(path), `.belay-${crypto.randomUUID()}`);
+  linkSync(onDisk(path), link);
+  return { path: link, [Symbol.dispose]: () => rmSync(link, { force: true }) };
+}
+
 /** Gives a new, empty file in an open folder the access lists and extended attributes of the one that it will replace. */
 export async function copyAttributes(from: string, to: OpenFile): Promise<void> {
   try {
@@ -54,11 +93,14 @@ export async function copyAttributes(from: string, to: OpenFile): Promise<void> 
 
 async function copyEach(from: string, to: string): Promise<void> {
   const library = loadLibrary();
-  // The library takes no name that is not UTF-8.
-  if (!library || onDisk(basename(from)) !== basename(from)) return;
+  if (!library) return;
 
   await using folder = await openFolder(dirname(from));
-  const source = join(folder.anchor, basename(from));
+  using plain = attempt(() => nameToRead(join(folder.anchor, basename(from))));
+  // Where the system has no attributes, or its cp cannot copy them.
+  if (!plain) return;
+
+  const source = plain.path;
   // An access list comes last, as it may take away the right to set the others.
   const names = listNames(library, source).sort().reverse();
 
