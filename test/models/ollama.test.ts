@@ -38,11 +38,11 @@ async function openOllama(replies, route = {}) {
   };
 }
 
-async function noticesOf(models) {
+async function noticesOf(models, messages = OPENING) {
   const notices = [];
   const request = {
     model: await models.resolve(),
-    messages: OPENING,
+    messages,
     signal: new AbortController().signal,
     once: true,
   };
@@ -147,4 +147,24 @@ test("the person is warned of an Ollama whose own API is out of reach", async ()
   for (const { models } of [proxied, otherApi]) {
     expect(await noticesOf(models)).toEqual([expect.stringContaining("drops the start of a long conversation")]);
   }
+});
+
+test.each([
+  ["a fraction", "word ", { prompt_tokens: 2048 }, 1],
+  ["a fraction of Chinese", "中文字", { prompt_tokens: 2048 }, 1],
+  ["all", "word ", { prompt_tokens: 6000 }, 0],
+  ["all, most of it cached", "word ", { prompt_tokens: 6000, prompt_tokens_details: { cached_tokens: 4900 } }, 0],
+  ["few for padding", "-----", { prompt_tokens: 1100 }, 0],
+  ["nothing", "word ", undefined, 0],
+])("a server that counts %s is suspected of a cut only if it cannot have read all", async (_, piece, usage, count) => {
+  const chunk = { choices: [{ delta: { content: "Hi" }, finish_reason: "stop" }], usage };
+  const { origin } = await listen((request, response) => {
+    if (request.method !== "POST") return response.writeHead(404).end();
+    request.resume();
+    response.writeHead(200, { "content-type": "text/event-stream" }).end(`data: ${JSON.stringify(chunk)}\n\n`);
+  });
+  const { models } = openModels({ routes: { local: { baseUrl: `${origin}/v1`, models: [{ id: "m1" }] } } });
+
+  const notices = await noticesOf(models, [{ role: "user", content: piece.repeat(6000), timestamp: 1 }]);
+  expect(notices).toEqual(Array(count).fill(expect.stringContaining("probably cut the conversation")));
 });

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { shareOfPrice } from "../../src/host/models/prices.ts";
 import { limitsOf, makerOf } from "../../src/host/models/vendors.ts";
 
 test.each([
@@ -20,4 +21,15 @@ test.each([
   ["qwen3", undefined],
 ])("%s is made by %s", (id, maker) => {
   expect(makerOf({ id, provider: "lab", baseUrl: "" })).toBe(maker);
+});
+
+test("DeepSeek costs half outside its peak hours, but not through a reseller or at a typed price", () => {
+  const share = (times, baseUrl = "https://api.deepseek.com", config = {}) =>
+    shareOfPrice({ route: { baseUrl, config }, model: { id: "m1" } }, ...times.map((time) => Date.parse(`${time}Z`)));
+  const onMonday = ["00:59", "01:00", "03:59", "04:00", "06:00", "09:59", "10:00"].map((time) => `2026-12-07T${time}`);
+  const saturday = ["2026-12-05T02:00"];
+
+  expect(onMonday.map((time) => share([time]))).toEqual([0.5, 1, 1, 0.5, 1, 1, 0.5]);
+  expect([share(saturday), share(onMonday.slice(0, 2)), share(saturday, "http://127.0.0.1:9")]).toEqual([0.5, 1, 1]);
+  expect(share(saturday, undefined, { models: [{ id: "m1", cost: { input: 1, output: 2 } }] })).toBe(1);
 });

@@ -24,8 +24,9 @@ import { type Exchange, recordingFetch, requestIdOf } from "./exchange.ts";
 import { findNamedWindow } from "./failure-classes.ts";
 import { explainFailure, quoteSafely } from "./failures.ts";
 import type { ModelReply, ModelRequest, ReplyListener } from "./models.ts";
-import { hasPrice } from "./prices.ts";
+import { hasPrice, shareOfPrice } from "./prices.ts";
 import { ChunkMender } from "./quirks/chunks.ts";
+import { wasCut } from "./quirks/cut-context.ts";
 import { isFromOllamaOpenAi, mayCutSilently, throughOllama } from "./quirks/ollama.ts";
 import { compatOf, dropThinkingLevel, mendPayload } from "./quirks/payload.ts";
 import { withExtras, withoutSignatures } from "./quirks/signatures.ts";
@@ -160,7 +161,7 @@ async function sendOnce(attempt: Attempt): Promise<Outcome> {
     model: model.id,
     account: account?.label,
     cause,
-    cost: billed ?? (hasPrice(attempt) ? cost : null),
+    cost: billed ?? (hasPrice(attempt) ? cost * shareOfPrice(attempt, Date.now() - durationMs, Date.now()) : null),
     estimatedInput,
     waitedMs,
     firstTokenMs,
@@ -303,6 +304,10 @@ async function streamReply(attempt: Attempt, exchange: Exchange): Promise<Assist
     if (mayBeCut) listener.onNotice(mayCutSilently(route));
 
     const message = withUnusableCallsVoid(await stream.result(), closedCalls);
+    // Ollama's count may leave out what it had cached, and it has a warning of its own.
+    const isOwnServer = (route.isServer || !route.provider) && !route.ollamaRoot && !mayBeCut;
+    if (isOwnServer && wasCut(request.messages, message.usage))
+      notices.push(say("models.contextCut", { name: route.name }));
     if (message.stopReason !== "error") for (const notice of notices) listener.onNotice(notice);
     return withUniqueCallIds(restoreNames(withExtras(tags.finish(message), mender.extras)), request.messages);
   } catch (error) {

@@ -21,6 +21,21 @@ function isOnlyHosted(model: Model<Api>): boolean {
   return ["anthropic", "google", "openai"].includes(makerOf(model) ?? "") || /[:-]cloud$/.test(model.id);
 }
 
+/**
+ * How much of the listed price a request costs. DeepSeek halves it outside its peak hours. It does so on Chinese public
+ * holidays too, which are not known ahead and so count in full. A price that the person typed is taken as it is.
+ */
+export function shareOfPrice({ route, model }: Target, ...timesMs: number[]): number {
+  const isDeepSeek = vendorOf({ provider: "", baseUrl: route.baseUrl }) === "deepseek";
+  return isDeepSeek && !detailsOf(route.config, model.id).cost && !timesMs.some(isDeepSeekPeak) ? 0.5 : 1;
+}
+
+function isDeepSeekPeak(timeMs: number): boolean {
+  const time = new Date(timeMs);
+  const [day, hour] = [time.getUTCDay(), time.getUTCHours()];
+  return day >= 1 && day <= 5 && ((hour >= 1 && hour < 4) || (hour >= 6 && hour < 10));
+}
+
 /** OpenRouter says with each reply what it has charged. */
 export function reportsCost(model: Model<Api>): boolean {
   return vendorOf(model) === "openrouter" && model.api === "openai-completions";

@@ -162,6 +162,8 @@ export const models = {
   schemaRefused: "The provider refused the schema of {tools}, so the model is given a simpler one.",
   toolsRefused: "The provider refused {tools} in every form, so the model goes on without.",
   tooManyTools: "The provider takes {limit} tools, so the last {count} are left out.",
+  contextCut:
+    "{name} counted far fewer tokens than it was sent, so it has probably cut the conversation and the model saw only a part. Give the server a larger window, or set the model's context window in Settings to the server's.",
   ollamaCuts:
     '{name} is Ollama, which drops the start of a long conversation unless Belay can use its own API. Give the route the address of Ollama itself, and no "api".',
 } as const;

@@ -161,6 +161,8 @@ export const models: Wordings<"models"> = {
   schemaRefused: "服务商不接受 {tools} 的 schema，因此改给模型一个更简单的。",
   toolsRefused: "服务商不接受任何形式的 {tools}，模型将在没有它们的情况下继续。",
   tooManyTools: "服务商最多接受 {limit} 个工具，因此略去了最后 {count} 个。",
+  contextCut:
+    "{name} 统计的 token 数远少于发送的数量，很可能截断了对话，模型只看到了一部分。请加大该服务器的上下文窗口，或在设置中把模型的上下文窗口设为与服务器一致。",
   ollamaCuts:
     '{name} 是 Ollama：除非 Belay 能使用它的原生 API，否则它会丢弃长对话的开头。请为该服务商填写 Ollama 本身的地址，并且不要设置 "api"。',
 };
