@@ -136,3 +136,19 @@ test("a running total and a range over a part of the list are named, and stay as
   expect(formulas).toEqual(["SUM(A3:A4) 7", "SUM(A1:A2) 3", "SUM(A1:A5) 15", "SUM(A$1:A4) 10"]);
   expect(said).toContain("leave them out: Sum!D1 (=SUM(A3:A4)), Sum!B4 (=SUM(A$1:A4)).");
 });
+
+test("what a new column is left out of is named, and a sum of one column is not", async () => {
+  const summary = [formula("A1", "SUM('My data'!A2:B3)", 18), formula("A2", "SUM('My data'!B2:B3)", 12)];
+  const table = '<table displayName="Items" ref="A1:B3"><tableColumn name="Price"/><tableColumn name="Twice"/></table>';
+  const { said } = await set({ "My data!C2": 4 }, summary, { "xl/t.xml": table, [PIVOT]: pivot("A1:B3") });
+
+  expect(said).toContain("leave it out: the table Items, Sum!A1 (=SUM('My data'!A2:B3)), a chart, a pivot table.");
+});
+
+test("a new row's cell that lacks its column's formula is named with that formula", async () => {
+  const twice = '<tableColumn name="Twice"><calculatedColumnFormula>A2*2</calculatedColumnFormula></tableColumn>';
+  const table = `<table displayName="Items" ref="A1:B3"><tableColumn name="Price"/>${twice}</table>`;
+  const { said } = await set({ "My data!A4": 4, "My data!A5": 1, "My data!B5": 0 }, [], { "xl/t.xml": table });
+
+  expect(said).toContain("table's column: My data!B4 (=A4*2). Set each one.");
+});

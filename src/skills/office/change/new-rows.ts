@@ -1,6 +1,7 @@
 import { someOf } from "../files.ts";
 import { formulaCells, isOneCell } from "./calculate.ts";
-import { type Area, addressOf, areaOf, holds, type Position, type Token, tokenize } from "./formulas.ts";
+import { type Area, addressOf, areaOf, holds, type Position, quoteSheet, type Token, tokenize } from "./formulas.ts";
+import { type Entered, findUncalculated, isFilled, noteNewColumns, type Source } from "./left-behind.ts";
 import type { Part } from "./package.ts";
 import { type Cell, findSheet, labelOf, type Sheet, type Workbook } from "./workbook.ts";
 import { child, descendants, type Element, escapeXml, replacing, retagging, type Splice, tag } from "./xml.ts";
@@ -9,9 +10,6 @@ const TOTAL_LABEL = /^\s*(?:(?:grand |sub-?)?totals?\b|sum\s*$|average\s*$|[ÂêàÊ
 const SUMS_TABLE = /^(?:SUM|SUBTOTAL|AVERAGE)\([^@#]*\[[^@#]*$/i;
 const CHART = /\/charts\/chart\d*\.xml$/i;
 const PIVOT_CACHE = /\/pivotCacheDefinition\d*\.xml$/i;
-
-/** What some cells are about to hold. */
-type Entered = Map<Cell, unknown>;
 
 /** Rows that are added right under a range. `isWhole` if the range had all the rows of its list until now. */
 interface Growth {
@@ -25,7 +23,10 @@ interface Growth {
  */
 export async function takeInNewRows(book: Workbook, entered: Entered): Promise<string[]> {
   const lists = new Lists(book, entered);
-  for (const { part, sheet, area, name, totalRows } of book.tables) {
+  const columnNotes = noteNewColumns(book, entered, await findSources(book));
+  const uncalculated: string[] = [];
+  for (const table of book.tables) {
+    const { part, sheet, area, name, totalRows } = table;
     const rows = totalRows > 0 ? 0 : (lists.growthOf(sheet, area)?.rows ?? 0);
     if (rows === 0) continue;
 
@@ -36,6 +37,7 @@ export async function takeInNewRows(book: Workbook, entered: Entered): Promise<s
       ranged.map((element) => retagging(part.xml, element, { ref })),
     );
     lists.extended.push(`the table ${name} (${ref})`);
+    uncalculated.push(...findUncalculated(table, rows, entered));
   }
 
   const written = formulaCells(book).filter((cell) => !entered.has(cell) && child(cell.element, "f")?.text);
@@ -66,8 +68,25 @@ export async function takeInNewRows(book: Workbook, entered: Entered): Promise<s
     lists.passed.length > 0
       ? `These end just above the new rows, and leave them out: ${listed(lists.passed)}. Set each one that should take them in.`
       : [],
+    uncalculated.length > 0
+      ? `These lack the formula of their table's column: ${listed(uncalculated)}. Set each one.`
+      : [],
+    columnNotes,
     pivots.length > 0 ? "Pivot tables show their old figures until the file is opened, and then refresh." : [],
   ].flat();
+}
+
+/** What the charts and pivot tables read. */
+async function findSources(book: Workbook): Promise<Source[]> {
+  const series = (await readParts(book, CHART)).flatMap(({ root }) => descendants(root, "f"));
+  const caches = (await readParts(book, PIVOT_CACHE)).flatMap(({ root }) => descendants(root, "worksheetSource"));
+  return [
+    ...series.map(({ text }) => ({ label: "a chart", formula: text })),
+    ...caches.map(({ attributes: { sheet = "", ref = "" } }) => ({
+      label: "a pivot table",
+      formula: `${quoteSheet(sheet)}!${ref}`,
+    })),
+  ];
 }
 
 async function readParts({ file }: Workbook, pattern: RegExp): Promise<Part[]> {
@@ -188,10 +207,6 @@ class Lists {
       !cells.some(isFilled) && cells.some((cell) => (this.#entered.get(cell) ?? null) !== null) && !cells.some(isTotal)
     );
   }
-}
-
-function isFilled(cell: Cell | undefined): boolean {
-  return cell?.value !== undefined || cell?.formula !== undefined;
 }
 
 function isCopiedDown({ attributes }: Element): boolean {
