@@ -1,4 +1,5 @@
 import { createHmac } from "node:crypto";
+import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { DatabaseSync } from "node:sqlite";
 import { Webhook } from "standardwebhooks";
@@ -122,18 +123,30 @@ test("changed files fire once, also after downtime, and the run's own changes do
   ]);
 });
 
-test("a person's edit during the run's script fires, and what that script writes does not loop", async () => {
+test("a person's edit or deletion during the run's script fires, and what that script writes does not loop", async () => {
   const work = "touch started; until [ -e go ]; do sleep 0.05; done; echo more >> in/log.txt";
-  const script = [bash("echo own >> in/a.txt"), bash("sh work.sh"), say("One"), bash("sh work.sh"), say("Two")];
-  await using app = await startApp({ script, files: { "work.sh": work, "in/a.txt": "a", "in/log.txt": "" } });
+  const script = [
+    bash("echo own >> in/a.txt; mv in/old* ."),
+    bash("sh work.sh"),
+    say("One"),
+    bash("sh work.sh"),
+    say("Two"),
+  ];
+  const files = { "work.sh": work, "in/a.txt": "a", "in/log.txt": "", "in/old.txt": "", "in/gone.txt": "" };
+  await using app = await startApp({ script, files });
   await app.serve();
   const { id } = await add(app, { trigger: { watch: "in/*.txt" }, mode: "auto" });
   await app.api.runSchedule({ params: { scheduleId: id } });
   await waitFor("the script", () => app.exists("started"));
+  rmSync(`${app.workspace}/in/gone.txt`);
   app.write({ "in/a.txt": "mine", go: "" });
 
   const { history } = await waitForStates(app, id, ["finished", "finished"]);
-  expect(JSON.parse(history[0].data).changed).toEqual(["in/a.txt", "in/log.txt"]);
+  expect(JSON.parse(history[0].data)).toEqual({
+    added: [],
+    changed: ["in/a.txt", "in/log.txt"],
+    removed: ["in/gone.txt"],
+  });
   const [{ seen }] = app.sql("SELECT seen FROM schedules");
   expect(JSON.parse(seen)).toEqual(await readStamps(app.workspace, "in/*.txt"));
 });

@@ -1,4 +1,4 @@
-import { basename } from "node:path";
+import { basename, matchesGlob } from "node:path";
 import type { Effect } from "../../../protocol/effects.ts";
 import type { StoredFiring } from "../../store/schedules.ts";
 import type { FiringParts } from "./firings.ts";
@@ -29,8 +29,7 @@ export async function prepareToMarkSeen(parts: FiringParts, firing: StoredFiring
   function isOwn(path: string): boolean {
     if (takesAll) return listed.has(path) || listed.size < (receipt?.totalFiles ?? 0);
     const stamp = stamps?.[path];
-    // A file that is gone has been dealt with, as by `mv scans/* done`.
-    return listed.has(path) && (!stamp || wasNamed(path, calls, changedAtOf(stamp)));
+    return listed.has(path) && (stamp ? wasNamed(path, calls, changedAtOf(stamp)) : wasRemoved(path, calls));
   }
 
   return () => {
@@ -45,6 +44,23 @@ function wasNamed(path: string, calls: Effect[], changedAt: number): boolean {
   return calls.some(
     ({ target, settledAt }) => target.includes(basename(path)) && Math.floor(changedAt) <= (settledAt ?? Infinity),
   );
+}
+
+/** By a file tool, or by a command that names it or a pattern for it, as `mv scans/* done` does. */
+function wasRemoved(path: string, calls: Effect[]): boolean {
+  function covers(word: string): boolean {
+    const pattern = word.replace(/^\.\/|\/$/g, "");
+    return pattern !== "" && [`**/${pattern}`, `${pattern}/**`].some((glob) => matchesGlob(path, glob));
+  }
+
+  return calls.some(({ tool, target }) => {
+    if (tool !== "bash") return target.includes(basename(path));
+    const removals = target.match(/\b(?:rm|mv|unlink)\s[^;&|\n]*/g) ?? [];
+    return removals.some((command) => {
+      const [program, ...words] = command.split(/[\s"']+/).filter(Boolean);
+      return command.includes(basename(path)) || (program === "mv" ? words.slice(0, -1) : words).some(covers);
+    });
+  });
 }
 
 /** Whether this firing was set off by a file that changed during the commands of the one before. */
