@@ -25,7 +25,8 @@ import { type Boundary, drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { findCopies, originalOf, withCopiedDenials } from "../sandbox/boundary/draft-copies.ts";
 import { resolveFolder } from "../sandbox/boundary/folders.ts";
 import type { Store } from "../store/store.ts";
-import type { Documents } from "../tools/documents/documents.ts";
+import { type Documents, describeProblem } from "../tools/documents/documents.ts";
+import type { Problem } from "../tools/documents/parser/exchange.ts";
 import { exists, isOffLimits } from "../tools/files/names.ts";
 import { openFile, openFolder } from "../tools/files/open.ts";
 import { ToolError } from "../tools/tool.ts";
@@ -74,8 +75,8 @@ export class FileBrowser {
       await using file = await openFile(path);
       // The reader keeps its own time limit.
       const reading = await this.#documents.text(file, new AbortController().signal);
-      if (!reading) throw unreadable(path, say("conversations.notADocument"));
-      if ("problem" in reading) throw unreadable(path, `it ${reading.message.replace(/\.$/, "")}`);
+      if (!reading) throw refuseDocument(path, "other");
+      if ("problem" in reading) throw refuseDocument(path, reading.problem);
       return { text: reading.text.slice(0, MAX_TEXT_CHARS), cut: reading.text.length > MAX_TEXT_CHARS };
     });
   }
@@ -86,8 +87,7 @@ export class FileBrowser {
       const pdf = await this.#documents.print(file, new AbortController().signal);
       if (!("problem" in pdf)) return { stream: new Blob([pdf]).stream() };
 
-      if (pdf.problem === "unprintable") throw usageError("NO_LIBREOFFICE", `${path} ${pdf.message}`);
-      throw unreadable(path, `it ${pdf.message.replace(/\.$/, "")}`);
+      throw refuseDocument(path, pdf.problem);
     });
   }
 
@@ -156,6 +156,12 @@ function rethrowExplained(path: string, error: NodeJS.ErrnoException): never {
   if (code === "ENOENT") throw notFound(say("approvals.missing", { path }));
   if (error instanceof ToolError) throw unreadable(path, say("conversations.notRegular"));
   throw errno === undefined ? error : unreadable(path, getSystemErrorMessage(errno));
+}
+
+function refuseDocument(path: string, problem: Problem): BelayError {
+  const what = describeProblem(problem);
+  if (problem === "unprintable") return usageError("NO_LIBREOFFICE", say("conversations.fileIs", { path, what }));
+  return unreadable(path, say("conversations.itIs", { what }));
 }
 
 function unreadable(path: string, cause: Text): BelayError {

@@ -1,5 +1,7 @@
 import type { FileHandle } from "node:fs/promises";
 import { join } from "node:path";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Sandbox } from "../../sandbox/sandbox.ts";
 import { findLibreOffice } from "./libreoffice.ts";
 import type { Answer, DocumentText, Job, Limits, Pictures, Problem } from "./parser/exchange.ts";
@@ -9,8 +11,6 @@ const MB = 2 ** 20;
 
 export const MAX_FILE_BYTES = 100 * MB;
 export const LIMITS: Limits = { timeMs: 60_000, memoryBytes: 1024 * MB, unpackedBytes: 256 * MB, characters: 16e6 };
-
-const SPLIT = "Split it, or take out the part that is needed with a command.";
 
 export const START_BYTES = 1024;
 const ZIP = "PK\x03\x04";
@@ -133,19 +133,25 @@ function isPdf(start: string): boolean {
 }
 
 export function explainProblem(problem: Problem, limits: Limits): string {
-  const messages: Record<Problem, string> = {
-    encrypted: "is encrypted. It needs a copy that was saved without the password.",
-    old: "is in an old binary Office format (.doc, .xls, .xlsb or .ppt), which Belay reads only on Linux, with LibreOffice and the sandbox. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`.",
-    unconverted:
-      "is in an old binary Office format, and LibreOffice could not open it. It may have a password or be damaged. Save it as DOCX, XLSX or PPTX.",
-    unprintable:
-      "can be shown as pages only with LibreOffice, on Linux and with the sandbox. On Debian or Ubuntu, get it with `sudo apt-get install libreoffice`.",
-    unprinted: "could not be opened by LibreOffice. It may be damaged.",
-    other: "is not a PDF, XLSX, DOCX, PPTX or OpenDocument file.",
-    broken: "is damaged or incomplete. Get a new copy, or open and save it in the program that made it.",
-    time: `took more than ${limits.timeMs / 1000} s to read. ${SPLIT}`,
-    memory: `needs more than ${limits.memoryBytes / MB} MB of memory to read. ${SPLIT}`,
-    size: `is too large to read: the limits are ${MAX_FILE_BYTES / MB} MB, ${limits.unpackedBytes / MB} MB unpacked and ${limits.characters} characters of text. ${SPLIT}`,
+  return `${describeProblem(problem, limits)}.`;
+}
+
+/** It goes on from the file's name, and has no full stop. */
+export function describeProblem(problem: Problem, limits: Limits = LIMITS): Text {
+  const { timeMs, memoryBytes, unpackedBytes, characters } = limits;
+  const advice = say("conversations.splitDocument");
+  const sizes = { file: MAX_FILE_BYTES / MB, unpacked: unpackedBytes / MB, characters };
+  const texts: Record<Problem, Text> = {
+    encrypted: say("conversations.encrypted"),
+    old: say("conversations.oldFormat"),
+    unconverted: say("conversations.unconverted"),
+    unprintable: say("conversations.unprintable"),
+    unprinted: say("conversations.unprinted"),
+    other: say("conversations.notADocument"),
+    broken: say("conversations.damagedDocument"),
+    time: say("conversations.slowDocument", { seconds: timeMs / 1000, advice }),
+    memory: say("conversations.heavyDocument", { megabytes: memoryBytes / MB, advice }),
+    size: say("conversations.largeDocument", { ...sizes, advice }),
   };
-  return messages[problem];
+  return texts[problem];
 }

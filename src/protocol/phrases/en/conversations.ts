@@ -2,7 +2,7 @@ export const conversations = {
   onlyYoursReplaced: "Only a message of the person's can be replaced.",
   noEndedRun: "That message belongs to no run that has ended.",
   noMessage: "The conversation has no such message.",
-  notADocument: "it is not a PDF, XLSX, DOCX, PPTX or OpenDocument file",
+  notADocument: "is not a PDF, XLSX, DOCX, PPTX or OpenDocument file",
   outside: "{typed} is outside this conversation's folders, or in a place that Belay keeps hidden.",
   notRegular: "it is not a regular file, or it has just been moved",
   notOpened: "Cannot open {path}: {cause}.",
@@ -95,4 +95,20 @@ export const conversations = {
   jobInterrupted: "ended when Belay stopped",
   jobRunning: "is running",
   jobStopped: "was stopped",
+  itIs: "it {what}",
+  fileIs: "{path} {what}.",
+  encrypted: "is encrypted. It needs a copy that was saved without the password",
+  oldFormat:
+    "is in an old binary Office format (.doc, .xls, .xlsb or .ppt), which Belay reads only on Linux, with LibreOffice and the sandbox. Save it as DOCX, XLSX or PPTX, for example with `soffice --convert-to`",
+  unconverted:
+    "is in an old binary Office format, and LibreOffice could not open it. It may have a password or be damaged. Save it as DOCX, XLSX or PPTX",
+  unprintable:
+    "can be shown as pages only with LibreOffice, on Linux and with the sandbox. On Debian or Ubuntu, get it with `sudo apt-get install libreoffice`",
+  unprinted: "could not be opened by LibreOffice. It may be damaged",
+  damagedDocument: "is damaged or incomplete. Get a new copy, or open and save it in the program that made it",
+  slowDocument: "took more than {seconds} s to read. {advice}",
+  heavyDocument: "needs more than {megabytes} MB of memory to read. {advice}",
+  largeDocument:
+    "is too large to read: the limits are {file} MB, {unpacked} MB unpacked and {characters} characters of text. {advice}",
+  splitDocument: "Split it, or take out the part that is needed with a command",
 } as const;

@@ -4,7 +4,7 @@ export const conversations: Wordings<"conversations"> = {
   onlyYoursReplaced: "只能替换你自己的消息。",
   noEndedRun: "那条消息不属于任何已结束的运行。",
   noMessage: "对话中没有这条消息。",
-  notADocument: "它不是 PDF、XLSX、DOCX、PPTX 或 OpenDocument 文件",
+  notADocument: "不是 PDF、XLSX、DOCX、PPTX 或 OpenDocument 文件",
   outside: "{typed} 在本对话的文件夹之外，或位于 Belay 隐藏的位置。",
   notRegular: "它不是普通文件，或刚刚被移动",
   notOpened: "无法打开 {path}：{cause}。",
@@ -95,4 +95,18 @@ export const conversations: Wordings<"conversations"> = {
   jobInterrupted: "随 Belay 停止而结束",
   jobRunning: "正在运行",
   jobStopped: "已被停止",
+  itIs: "它{what}",
+  fileIs: "{path} {what}。",
+  encrypted: "已加密。需要一份不带密码的副本",
+  oldFormat:
+    "是旧的 Office 二进制格式（.doc、.xls、.xlsb 或 .ppt），Belay 只有在 Linux 上且有 LibreOffice 和沙箱时才能读取。请另存为 DOCX、XLSX 或 PPTX，例如使用 `soffice --convert-to`",
+  unconverted: "是旧的 Office 二进制格式，LibreOffice 无法打开。它可能有密码或已损坏。请另存为 DOCX、XLSX 或 PPTX",
+  unprintable:
+    "只有在 Linux 上且有 LibreOffice 和沙箱时才能按页显示。在 Debian 或 Ubuntu 上，可用 `sudo apt-get install libreoffice` 安装",
+  unprinted: "无法用 LibreOffice 打开，可能已损坏",
+  damagedDocument: "已损坏或不完整。请重新获取一份，或在创建它的程序中打开并保存",
+  slowDocument: "的读取时间超过了 {seconds} 秒。{advice}",
+  heavyDocument: "需要超过 {megabytes} MB 的内存才能读取。{advice}",
+  largeDocument: "太大，无法读取：上限为 {file} MB，解压后 {unpacked} MB，文本 {characters} 个字符。{advice}",
+  splitDocument: "请拆分它，或用命令取出需要的部分",
 };
