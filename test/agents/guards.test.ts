@@ -153,11 +153,13 @@ test("an agent cannot leave code in its own settings, or in git's after its turn
   await app.api.restoreAlert({ params: { operationId } });
   expect([state().mcpServers, app.read(`${app.userHome}/.claude/settings.local.json`)]).toEqual([{ a: {} }, "x\n"]);
 
-  await play({ leave: "until [ -e go ]; do sleep 0.02; done; mkdir .belay; git config core.fsmonitor ./x" });
+  const late = `echo '{"mcpServers":{"b":{}}}' > ~/.claude.json; mkdir .belay; git config core.fsmonitor ./x`;
+  await play({ leave: `until [ -e go ]; do sleep 0.02; done; ${late}` });
   app.write({ go: "" });
   const later = await app.waitForSnapshot(id, (snapshot) => cards(snapshot)[1]?.alert);
   expect(cards(later)[1].alert.text).toMatch(/after this turn: \.belay \(new\).*undid .*fsmonitor/);
   expect(app.read(".git/config")).not.toContain("fsmonitor");
+  expect(state().mcpServers).toEqual({ a: {} });
   expect(cards(await play())).toHaveLength(2);
 });
 

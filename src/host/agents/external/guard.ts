@@ -180,7 +180,9 @@ export class AgentGuard {
 
   /** The first change that has to be undone ends the process. If the person made it, they can then make it again. */
   async #beginIdle(turn: Span, process: AgentProcess): Promise<void> {
-    const files = await watchProtectedFiles(turn.command, 1).catch(() => undefined);
+    // Unless it has left something running, a change to its settings is the person's, who may use that agent themselves.
+    const isAtWork = await process.hasOwnLeftovers();
+    const files = await watchProtectedFiles(turn.command, 1, isAtWork).catch(() => undefined);
     if (!files) return process.kill();
 
     addAbortListener(files.overrun, () => process.kill());

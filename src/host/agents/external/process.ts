@@ -56,6 +56,8 @@ export interface AgentProcess {
   noteReady(): Promise<void>;
   /** Whether something that it has started since is still running. */
   hasLeftovers(): Promise<boolean>;
+  /** The same, but only in its own sandbox, the one from which its settings can be written. */
+  hasOwnLeftovers(): Promise<boolean>;
 }
 
 /** Starts another agent in the workspace, confined like a command. It dies with the host. */
@@ -109,12 +111,14 @@ export async function startAgent(
 
   let own: number[] | undefined;
   const running = async (): Promise<number[]> => (pid === undefined ? [] : descendantsOf(pid));
+  const hasLeftovers = async (): Promise<boolean> => (await running()).some((found) => !own?.includes(found));
   return {
     ...{ input: channels.input, output, ended, stderrTail, kill: stop },
     async noteReady() {
       own ??= await running();
     },
-    hasLeftovers: async () => (await running()).some((found) => !own?.includes(found)),
+    hasLeftovers,
+    hasOwnLeftovers: hasLeftovers,
   };
 }
 

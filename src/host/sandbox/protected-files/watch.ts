@@ -64,9 +64,13 @@ export interface ProtectedFiles extends Disposable {
 
 /**
  * Copies the files that can run code outside the sandbox, before a command starts, and guards git's settings. It is
- * overrun once it has undone `patience` changes to those.
+ * overrun once it has undone `patience` changes to those. A change to an agent's own settings is undone if `isAtWork`.
  */
-export async function watchProtectedFiles(command: Command, patience?: number): Promise<ProtectedFiles> {
+export async function watchProtectedFiles(
+  command: Command,
+  patience?: number,
+  isAtWork = true,
+): Promise<ProtectedFiles> {
   const { boundary, granted, guardsSettings } = command;
   const projects = await findProjects(command);
   const { watch, inherited } = begin(command, projects);
@@ -80,7 +84,7 @@ export async function watchProtectedFiles(command: Command, patience?: number): 
     command.outside === true || present.has(path) || (isTurn && needsTrust(path));
   // Between an agent's turns a new file is likely the person's, so it is left for the next turn to report.
   const checkDenied = patience === undefined ? await watchDeniedWrites(command) : undefined;
-  const older = patience === undefined ? lookAtAgentSettings(command)?.changes.map(({ path }) => path) : undefined;
+  const older = isAtWork ? lookAtAgentSettings(command)?.changes.map(({ path }) => path) : undefined;
   const isAgents = ({ path }: Change): boolean => older?.includes(path) === false;
 
   const gitFolders = guardsSettings ? [...projects.given, ...projects.nested].flatMap(gitFoldersOf) : [];
