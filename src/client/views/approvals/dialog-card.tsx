@@ -101,11 +101,6 @@ export function DialogCard({ conversationId, dialog }: { conversationId: Convers
 }
 
 /** Otherwise the answer would be typed into the message field. A message that is half written keeps the focus. */
-function focusUnlessTyping(field: HTMLInputElement | HTMLTextAreaElement | null): () => void {
-  const active = document.activeElement;
-  if (!isTyping() && !active?.closest("[data-modal]")) field?.focus();
-
-  return () => {
-    if (field?.form?.contains(document.activeElement) && active instanceof HTMLElement) active.focus();
-  };
+function focusUnlessTyping(field: HTMLInputElement | HTMLTextAreaElement | null): void {
+  if (!isTyping() && !document.activeElement?.closest("[data-modal]")) field?.focus();
 }
