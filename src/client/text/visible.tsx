@@ -29,3 +29,21 @@ export function defuse(text: string): string {
 export function plainOutput(text: string): string {
   return defuse(asShown(text));
 }
+
+/** A sentence of the host's, which quotes commands in backticks. Where a command has its own, they all stay. */
+export function WithCode({ text }: { text: string }): ReactNode {
+  const pieces = text.split(
+    /(?<=^|[\s\p{Script=Han}，、：（(])`([^`\s](?:[^`]*[^`\s])?)`(?=$|[\s\p{Script=Han}\p{P}])/u,
+  );
+  if (pieces.some((piece) => piece.includes("`"))) return <Visible text={text} />;
+
+  return pieces.map((piece, index) => {
+    const Tag = index % 2 === 0 ? "span" : "code";
+    return (
+      // biome-ignore lint/suspicious/noArrayIndexKey: a piece is nothing but its place in the text
+      <Tag key={index}>
+        <Visible text={piece} />
+      </Tag>
+    );
+  });
+}

@@ -13,7 +13,7 @@ import { useAction } from "../../state/requests.ts";
 import { nameOwnFolder } from "../../state/short-path.ts";
 import { formatTime } from "../../text/format.ts";
 import { language, t } from "../../text/translate.ts";
-import { Visible } from "../../text/visible.tsx";
+import { Visible, WithCode } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { ApprovalStep } from "./approval-step.tsx";
 import { StepList } from "./step-list.tsx";
@@ -141,7 +141,7 @@ function PermissionCard({ approval, inFolder }: CardProps): ReactNode {
         </div>
         {scopes.length > 0 && (
           <p className="text-faint text-xs wrap-anywhere short:max-h-8 short:overflow-y-auto">
-            <Visible text={describeAlways(included, scopes)} />{" "}
+            <WithCode text={describeAlways(included, scopes)} />{" "}
             {inFolder && <span className="max-sm:hidden short:hidden">{t("approval.inFolderScope")}</span>}
           </p>
         )}

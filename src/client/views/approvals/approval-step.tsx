@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { needsDescription } from "../../../protocol/card-text.ts";
 import type { ApprovalItem, Risk } from "../../../protocol/permission.ts";
 import { t } from "../../text/translate.ts";
-import { Visible } from "../../text/visible.tsx";
+import { Visible, WithCode } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { DiffSize } from "../diff/diff.tsx";
 import { hasBody, PreviewBody, placeOf } from "./preview.tsx";
@@ -82,7 +82,7 @@ export function ApprovalStep({ item, included, onToggle }: StepProps): ReactNode
         >
           <TriangleAlert className="mt-0.5" />
           <span>
-            <Visible text={word(reason, "text")} />
+            <WithCode text={word(reason, "text")} />
           </span>
         </p>
       ))}
