@@ -92,7 +92,7 @@ test("a webhook needs its signature, is taken once, waits for the run before it,
   expect(await post("a", standard("a"))).toBe(202);
   await held.reached;
   expect([await post("a", standard("a")), await post(hostile, github), await post(hostile, github)]).toEqual([
-    200, 202, 409,
+    200, 202, 400,
   ]);
   await waitForStates(app, id, ["running", "waiting"]);
 

@@ -53,7 +53,7 @@ export class Person {
   async repeatWebhook() {
     const text = [...this.given.webhook].at(-1);
     if (!text) return;
-    assert.equal(await this.#postWebhook(text), 200, "A webhook that came again was taken for a new one");
+    assert.equal(await this.#postWebhook(text), "REPEATED_BODY", "A webhook that came again was taken for a new one");
     this.tally("repeats", "webhooks sent again");
   }
 
@@ -115,7 +115,7 @@ export class Person {
       const status = await this.#postWebhook(text);
       // The schedule is paused, so it is sent again later.
       if (status === 409) return;
-      assert.match(String(status), /^20[02]$/, "A webhook was refused");
+      assert.match(String(status), /^(?:202|REPEATED_BODY)$/, "A webhook was refused");
     }
     this.#unacknowledged.delete(text);
     this.given[door].add(text);
@@ -125,8 +125,8 @@ export class Person {
     const { path, secret } = this.hook.webhook;
     const headers = { "x-hub-signature-256": `sha256=${createHmac("sha256", secret).update(body).digest("hex")}` };
     const response = await fetch(new URL(path, this.app.address.origin), { method: "POST", headers, body });
-    await response.arrayBuffer();
-    return response.status;
+    const { error } = await response.json();
+    return response.status === 400 ? error.code : response.status;
   }
 
   async #help(id) {

@@ -150,8 +150,8 @@ export class Schedules {
 
     const isNew = store.transaction(() => {
       if (store.firings.has(id, key)) {
-        // The same body may be news, so its sender must not take it for accepted.
-        if (key.startsWith(UNDATED)) throw conflict(say("away.sameBody"));
+        // The same body may be news, so its sender must not take it for accepted. Nor should it try again, as after a 409.
+        if (key.startsWith(UNDATED)) throw usageError("REPEATED_BODY", say("away.sameBody"));
         return false;
       }
       if (this.#get(id).paused) throw conflict(say("away.paused"));
