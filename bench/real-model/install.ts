@@ -14,9 +14,9 @@ import {
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { promisify } from "node:util";
-import { offerInstall } from "../../bin/launcher/conda.js";
 import { withLock } from "../../bin/launcher/lock.js";
-import { cacheFolder, installedPath } from "../../bin/launcher/places.js";
+import { cacheFolder } from "../../bin/launcher/places.js";
+import { installProgram } from "../../src/testkit/programs.ts";
 import { type Installation, runOllama, startOllamaDaemon } from "./servers.ts";
 
 const REPOSITORY = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
@@ -56,16 +56,6 @@ export async function installModel(): Promise<Installation> {
     rmSync(draft, { recursive: true });
   });
   return installation;
-}
-
-async function installProgram(title: string, program: string, specification: string): Promise<string> {
-  const works = (path: string): boolean => spawnSync(path, ["--help"]).status === 0;
-  if (works(installedPath(program))) return installedPath(program);
-
-  const path = await offerInstall({ title, program, specification, works });
-  if (!path)
-    throw new Error(`${title} could not be installed. It comes from conda-forge, and needs micromamba on PATH.`);
-  return path;
 }
 
 async function download(file: string, path: string): Promise<void> {

@@ -34,7 +34,6 @@ export const VARIABLES: Record<string, Record<string, string>> = {
     BELAY_TEST_NO_REUSE: "`1` gives each command of a test a new process, as the gate does",
     BELAY_TEST_RUNS: "How many random cases the test of applying drafts tries. By default 8",
     "BELAY_TEST_NO_DESKTOP BELAY_TEST_NO_NATIVE": "Set by `npm test`, to the reason why windows cannot be tested here",
-    BELAY_NTFY: "The path of the ntfy server that the tests start",
     BELAY_MODEL_THREADS: "How many threads the real model of `npm run test:model` gets",
   },
 };

@@ -213,13 +213,9 @@ const PRODUCT = [
     ),
   ),
   waivable(
-    tested(
-      "real-ntfy",
-      "A real ntfy server carries notices and approvals, through an outage and its rate limit. It needs ntfy on PATH, or at BELAY_NTFY",
-      {
-        "channels/real-ntfy": "all",
-      },
-    ),
+    tested("real-ntfy", "A real ntfy server carries notices and approvals, through an outage and its rate limit", {
+      "channels/real-ntfy": "all",
+    }),
   ),
   tested(
     "channels",

@@ -9,9 +9,10 @@ import { listen } from "../../src/host/base/listen.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { bash, say } from "../../src/testkit/model-server/script.ts";
+import { installProgram } from "../../src/testkit/programs.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
 
-const NTFY = process.env.BELAY_NTFY ?? "ntfy";
+const NTFY = await installProgram("ntfy", "ntfy", "ntfy=2.21");
 const APPEND = bash("echo once >> log.txt");
 
 /** The real server, on loopback, with all its files in the test's folder. */

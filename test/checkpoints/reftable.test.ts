@@ -1,17 +1,8 @@
-import { spawnSync } from "node:child_process";
-import { beforeAll, describe, expect, test } from "vitest";
-import { offerInstall } from "../../bin/launcher/conda.js";
-import { installedPath } from "../../bin/launcher/places.js";
+import { describe, expect, test } from "vitest";
+import { installProgram } from "../../src/testkit/programs.ts";
 import { openPlace } from "./place.ts";
 
-const knowsReftables = (path) => /--ref-format|\[no-\]ref-format/.test(String(spawnSync(path, ["init", "-h"]).stdout));
-let program: string | undefined;
-
-beforeAll(async () => {
-  const wanted = { title: "git", program: "git", specification: "git>=2.45", works: knowsReftables };
-  program = ["git", installedPath("git")].find(knowsReftables) ?? (await offerInstall(wanted));
-  expect(program, "This needs git 2.45 or later, or micromamba").toBeDefined();
-}, 600_000);
+const program = await installProgram("git", "git", "git>=2.45");
 
 describe.each(["sha1", "sha256"])("in a reftable of %s", (format) => {
   const git = (script) => `git() { command ${program} -c user.name=T -c user.email=t@example.com "$@"; }; ${script}`;
