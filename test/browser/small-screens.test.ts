@@ -26,7 +26,7 @@ test.each([
   await app.send(id, "Then run the tests");
   await using page = await openPage(conversationUrl(app, id), phone(width, height));
 
-  for (const part of [card(page).locator("code"), button(page, "Deny"), button(page, "Allow once")]) {
+  for (const part of [card(page).locator("code").first(), button(page, "Deny"), button(page, "Allow once")]) {
     await expect.poll(() => isInSight(part)).toBe(true);
   }
   await button(page, "Stop").tap();
