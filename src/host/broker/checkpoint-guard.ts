@@ -13,7 +13,8 @@ export class NoCheckpoint extends BelayError {}
 export class CheckpointGuard {
   readonly #broker: RunBroker;
   readonly #maxBytes: number;
-  #afterCall: (() => Promise<void>) | undefined;
+  /** What closes each checkpoint that it holds. */
+  readonly #afterCall: (() => Promise<void>)[] = [];
   #encloses = false;
 
   /** `maxBytes` is the most that the model gets back from the call. */
@@ -30,21 +31,20 @@ export class CheckpointGuard {
     const isCovered = this.#broker.spanned !== undefined || (this.#broker.isEnclosed && lent.length === 0);
     const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
+    const beyond = plan.needs.flatMap((need) => (need.kind === "mcp" && need.writable) || []);
     const draft = this.#broker.parts.checkpoints.ofDraft(this.#broker.run.conversationId);
     if (draft && tool.name === "read" && this.#readsAll(plan.target, Object(args))) await draft.keepRead(plan.target);
     // The person may have changed files since the checkpoint that covers it began.
     if (isOpenEnded && isCovered) await draft?.keepSeen();
-    if (this.#afterCall || (!anywhere && paths.length === 0)) return false;
+    if (this.#afterCall.length > 0) return false;
 
     const command = plan.needs.find((need) => need.kind === "command")?.command;
-    await this.#take(
-      { ...boundary, writable: [...boundary.writable, ...lent, ...granted] },
-      anywhere ? "anywhere" : paths,
-      command,
-    );
+    const widened = { ...boundary, writable: [...boundary.writable, ...lent, ...granted] };
+    if (anywhere || paths.length > 0) await this.#take(widened, anywhere ? "anywhere" : paths, command);
+    if (beyond.length > 0) await this.#take(this.#broker.spanned ?? widened, { beyond });
     this.#encloses = anywhere && granted.length > 0;
     if (this.#encloses) this.#broker.isEnclosed = true;
-    return true;
+    return this.#afterCall.length > 0;
   }
 
   /** For a call that learns what it writes while it runs. Results known ahead count as its own even after a crash. */
@@ -83,18 +83,18 @@ export class CheckpointGuard {
     const { conversationId, runId } = origin;
     const run = { conversationId, id: runId, seq: parts.store.runs.get(runId)?.seq ?? 0, boundary };
     try {
-      this.#afterCall = await stopwatch.time("before", () => parts.checkpoints.beforeCall(run, paths, signal, command));
+      const before = (): Promise<() => Promise<void>> => parts.checkpoints.beforeCall(run, paths, signal, command);
+      this.#afterCall.push(await stopwatch.time("before", before));
     } catch (error) {
       throw new NoCheckpoint(toFailure(error, "store"), { cause: error });
     }
   }
 
   async release(): Promise<void> {
-    const afterCall = this.#afterCall;
-    this.#afterCall = undefined;
+    const held = this.#afterCall.splice(0).reverse();
     if (this.#encloses) this.#broker.isEnclosed = false;
     this.#encloses = false;
-    if (afterCall) await this.#broker.stopwatch.time("after", afterCall);
+    for (const afterCall of held) await this.#broker.stopwatch.time("after", afterCall);
   }
 
   [Symbol.asyncDispose](): Promise<void> {

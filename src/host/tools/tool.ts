@@ -87,8 +87,8 @@ export type Need =
   /** The command runs outside the sandbox, with the person's own files, logins and network. */
   | { kind: "outside"; why?: string }
   | HostNeed
-  /** A call of an MCP tool. The rules and "always" go by the tool's name. */
-  | { kind: "mcp"; args: unknown; hints?: McpHints }
+  /** A call of an MCP tool. The rules and "always" go by the tool's name. `writable` is what its entry lends it. */
+  | { kind: "mcp"; args: unknown; hints?: McpHints; writable?: string[] }
   /** Another agent's call that does not say what it touches, so that the rules for these tools cannot be applied. */
   | { kind: "untold"; tools: string[]; command?: string }
   /** Starts work that goes on when the turn is over, such as a schedule. It asks in every mode. */

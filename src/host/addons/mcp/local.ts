@@ -86,6 +86,14 @@ export class Launcher {
     return findRoots(home, this.#server, this.#place.folders, isConfined(this.#server, sandbox));
   }
 
+  /** What its entry names or grants for writing, beyond the conversation's folders. */
+  writable(): string[] {
+    if (!isConfined(this.#server, this.#parts.sandbox)) return [];
+
+    const { writable } = serverBoundary(this.#parts.home, this.#server, this.#place, []);
+    return writable.filter((path) => !this.#place.folders.includes(path));
+  }
+
   /** A sandbox is fixed at its start, while rules change, and denied or protected files come and go. */
   async isOutdated(): Promise<boolean> {
     if (this.#startedWith === undefined) return false;

@@ -90,7 +90,7 @@ function createTool(lease: Lease, { name, description, listed }: OfferedTool): T
     describe: (args) => (Object.keys(args).length > 0 ? shorten(JSON.stringify(args), MAX_SUMMARY_CHARS) : ""),
     plan: (args, context) => ({
       target: `${server}/${listed.name}`,
-      needs: [{ kind: "mcp", args, hints: listed.annotations }],
+      needs: [{ kind: "mcp", args, hints: listed.annotations, writable: launcher?.writable() }],
       prepare: async () => ({
         preview: { kind: "arguments", provider: server, json: JSON.stringify(args, null, 2) },
         run: (execution) => (launcher ? runWatched : run)(args, context, execution),

@@ -51,8 +51,11 @@ interface OfDraft {
   keepRead(path: string): Promise<void>;
 }
 
-/** What a call can change: these paths, anything, or these paths into exactly these. */
-export type Touches = string[] | "anywhere" | Map<string, Entry>;
+/** These paths, anything in the boundary, or anything in places beyond it that only this call can write. */
+export type Extent = string[] | "anywhere" | { beyond: string[] };
+
+/** What a call can change. A map has the paths, and exactly what they are to become. */
+export type Touches = Extent | Map<string, Entry>;
 
 /**
  * Keeps copies of files, so that a run's changes can be shown and taken back. Safe with several processes. Nothing is
@@ -120,7 +123,7 @@ export class Checkpoints {
       return async () => {
         await this.#tryTo(run.conversationId, "take a checkpoint after a call", async () => {
           const entries = await recorder.close(run.id, run.boundary, call, { command });
-          if (reach.whole) await this.#jobs.afterCommand(run, entries);
+          if (reach.whole && !reach.beside) await this.#jobs.afterCommand(run, entries);
         });
         const grownBytes = recorder.copies.storedBytes() - this.#cappedAtBytes;
         if (grownBytes > this.limits().maxTotalBytes * UNCAPPED_SHARE) await this.#keepWithinCap(run.conversationId);

@@ -5,7 +5,7 @@ import { isWithin } from "../../base/paths.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { AUTHOR, type Author, authorsDuring } from "./authors.ts";
-import type { ChangeSet } from "./checkpoints.ts";
+import type { ChangeSet, Extent } from "./checkpoints.ts";
 import { Comparison } from "./comparison.ts";
 import { ABSENT, type Change, type Entry, isFullySame, isOfRepository, isSame } from "./entry.ts";
 import { GitScan } from "./git/scan.ts";
@@ -76,13 +76,19 @@ export class Recorder extends CheckpointStorage {
   }
 
   /** Decides what to look at, and records what has to be left out. */
-  reachOf({ id, boundary }: ChangeSet, paths: string[] | "anywhere"): Reach {
-    if (paths !== "anywhere") {
-      const covered = paths.filter((path) => !isHidden(boundary, path) && !isWithin(boundary.own.scratch, path));
+  reachOf({ id, boundary }: ChangeSet, extent: Extent): Reach {
+    if (Array.isArray(extent)) {
+      const covered = extent.filter((path) => !isHidden(boundary, path) && !isWithin(boundary.own.scratch, path));
       return { whole: false, paths: [...new Set(covered.flatMap(withMissingFolders).map(spellTyped))] };
     }
 
     const folders = placesOf(boundary).filter((folder) => !isHidden(boundary, folder));
+    if (extent !== "anywhere") {
+      const isCovered = (path: string): boolean => folders.some((folder) => isWithin(folder, path));
+      const paths = extent.beyond.filter((path) => !isHidden(boundary, path) && !isCovered(path));
+      return { whole: true, paths: paths.sort(), beside: folders };
+    }
+
     const homes = folders.filter((folder) => isWithin(folder, boundary.userHome));
     const unscanned = homes.map((path): Gap => ({ path, cause: "holds_home" }));
     this.sets.addGaps(id, [{ path: boundary.workspace, cause: "commands" }, ...unscanned]);
@@ -113,7 +119,8 @@ export class Recorder extends CheckpointStorage {
   }
 
   async open(set: ChangeSet, reach: Reach, { signal, command, intended }: Beginning): Promise<OpenCall> {
-    const isFirst = reach.whole && !this.#lasting.has(set.id);
+    const encloses = reach.whole && !reach.beside;
+    const isFirst = encloses && !this.#lasting.has(set.id);
     // It begins first, since what it has found is also what that call found.
     const lasting = isFirst && this.sets.beginCall(set.id, { whole: true, paths: [], lasting: true });
     const call = this.sets.beginCall(set.id, reach);
@@ -123,7 +130,7 @@ export class Recorder extends CheckpointStorage {
 
     try {
       const { entries, oversized, irreplaceable, spareBytes } = await this.capture(
-        () => this.#snapshot(set.boundary, reach, { signal, isRewind: !!intended, isQuick: !isFirst }),
+        () => this.#snapshot(set.boundary, reach, { signal, isRewind: !!intended, isQuick: !isFirst && !reach.beside }),
         (snapshot) => {
           this.#keep(set.id, reach, snapshot);
           this.sets.setOpening(call, { before: [...snapshot.entries], intended });
@@ -138,8 +145,8 @@ export class Recorder extends CheckpointStorage {
       }
       if (command && rescue.held.size > 0)
         await copyNamed(this.reader(), this.#limits(), command, set.boundary, rescue);
-      if (reach.whole && !intended) this.uncopied.noteOpening(set, irreplaceable, rescue.copied);
-      if (reach.whole) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
+      if (encloses && !intended) this.uncopied.noteOpening(set, irreplaceable, rescue.copied);
+      if (encloses) this.#enclosing.set(set.id, { entries, sinceMs, covered: new Set(), named: new Set() });
       return { call, reach, opening: { before: [...entries], intended } };
     } catch (error) {
       this.#release(call);
@@ -163,7 +170,7 @@ export class Recorder extends CheckpointStorage {
     const intended = opening?.intended && new Map(opening.intended);
 
     const { covered, named } = this.#enclosing.get(setId) ?? {};
-    if (reach.whole && !reach.watch && !reach.lasting) this.#enclosing.delete(setId);
+    if (reach.whole && !reach.watch && !reach.lasting && !reach.beside) this.#enclosing.delete(setId);
 
     let duringCommand: ((path: string) => Author) | undefined;
     function authorOf(path: string, after: Entry): Author {
@@ -182,7 +189,7 @@ export class Recorder extends CheckpointStorage {
       const snapshot = await this.#snapshot(
         boundary,
         { ...reach, paths },
-        { before, isRewind: !!intended, isQuick: !late && !reach.watch },
+        { before, isRewind: !!intended, isQuick: !late && !reach.watch && !reach.beside },
       );
       const comparison = new Comparison(this.reader());
       for (const [path, after] of snapshot.entries) comparison.add({ path, before: before.get(path) ?? ABSENT, after });
@@ -196,7 +203,7 @@ export class Recorder extends CheckpointStorage {
       const { entries } = await this.capture(read, (found) => {
         const changes = reach.watch ? untilLaterCalls(found.changes, this.sets.foundAfter(call)) : found.changes;
         this.#keep(setId, reach, found);
-        if (!reach.watch) this.uncopied.noteClosing(setId, found.irreplaceable);
+        if (!reach.watch && !reach.beside) this.uncopied.noteClosing(setId, found.irreplaceable);
         this.sets.endCall(call, changes, authorOf);
       });
       return entries;

@@ -22,6 +22,8 @@ export interface Reach {
   watch?: true;
   /** It is no call, but a whole run, and looks only at repositories. */
   lasting?: true;
+  /** It goes with another checkpoint, which covers these places, and leaves them out. */
+  beside?: string[];
 }
 
 /** How things stood when a call began and, for a rewind, how they are meant to end. */

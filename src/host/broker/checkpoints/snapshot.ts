@@ -69,10 +69,10 @@ export async function takeSnapshot(
       if (!before && [...snapshot.entries].some((scanned) => isScanned(scanned) || willBeSeen(scanned))) continue;
 
       const scan = new Scan(reader, path, {
-        hidden: boundary.hidden,
+        hidden: [...boundary.hidden, ...(reach.beside ?? [])],
         budget,
         closing: !!before,
-        isLent: isLent(boundary, path),
+        isLent: !!reach.beside || isLent(boundary, path),
         signal,
       });
       snapshot.entries.set(path, await scan.run(earlier(path)));

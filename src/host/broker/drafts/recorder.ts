@@ -7,7 +7,7 @@ import { inView, type View } from "../../base/view.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { inspect, isSmallFile } from "../../sandbox/inspect.ts";
 import { AUTHOR } from "../checkpoints/authors.ts";
-import type { ChangeSet } from "../checkpoints/checkpoints.ts";
+import type { ChangeSet, Extent } from "../checkpoints/checkpoints.ts";
 import { ABSENT, type Change, type Entry, isSame } from "../checkpoints/entry.ts";
 import { isBuiltOn, mergeEntries } from "../checkpoints/merge.ts";
 import { isOwnData, isSettled, stampOf } from "../checkpoints/reader.ts";
@@ -58,10 +58,10 @@ export class DraftRecorder extends Recorder {
   }
 
   /** Only what is lent beyond the draft is scanned. */
-  override reachOf(set: ChangeSet, paths: string[] | "anywhere"): Reach {
-    const reach = super.reachOf(set, paths);
+  override reachOf(set: ChangeSet, extent: Extent): Reach {
+    const reach = super.reachOf(set, extent);
     const isLent = (path: string): boolean => !this.#holds(path) && set.boundary.writable.includes(path);
-    return reach.whole ? { ...reach, paths: reach.paths.filter(isLent) } : reach;
+    return extent === "anywhere" ? { ...reach, paths: reach.paths.filter(isLent) } : reach;
   }
 
   /** A path in the draft is recorded by no other checkpoint. */
