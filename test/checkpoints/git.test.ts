@@ -130,3 +130,36 @@ test("a pack that is too large to copy is linked, and outlives a crash", async (
   expect(place.sh("git fsck; git cat-file -s HEAD:big")).toBe("300000\n");
   expect((await place.plan(run)).files).toEqual([]);
 });
+
+test.each([
+  ["git tag -d v1", "refs/tags/v1.lock"],
+  ["git branch -qD side", "refs/heads/side.lock"],
+  ["rm .git/index", "index.lock"],
+])("after `%s` a rewind fails while git holds %s, and then succeeds", async (command, lock) => {
+  await using place = openPlace({ a: "one" });
+  place.sh(HISTORY);
+  const before = place.sh(STATE);
+  const turn = await place.turn(command);
+  place.sh(`: > .git/${lock}`);
+  const locked = treeOf(join(place.workspace, ".git"));
+
+  const why = expect.stringContaining(lock);
+  expect(await place.rewind(turn)).toMatchObject({ failed: [".git"], left: [{ subject: ".git", why }] });
+  expect(treeOf(join(place.workspace, ".git"))).toEqual(locked);
+
+  place.sh(`rm .git/${lock}`);
+  expect(await place.rewind(turn)).toMatchObject({ restored: [".git"], failed: [] });
+  expect(place.sh(`${STATE}; find .git -name '*.lock'`)).toBe(before);
+});
+
+test("a branch that the person makes and packs while a rewind runs is not moved", async () => {
+  await using place = openPlace({ a: "one" });
+  place.sh(HISTORY);
+  const reversal = { fromSeq: (await place.turn("git branch -qD side")).seq };
+  const { fingerprint } = await place.engine.plan("mine", place.boundary, reversal);
+  const onStart = () => place.sh("git branch side; git pack-refs --all");
+
+  const result = await place.engine.rewind(place.newSet(), reversal, { fingerprint, overwrite: [], onStart });
+  expect(place.sh("git rev-parse side")).toBe(place.sh("git rev-parse main"));
+  expect(result.failed).toEqual([".git"]);
+});

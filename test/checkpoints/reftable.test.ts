@@ -1,5 +1,11 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { cleanEnvironment } from "../../src/testkit/folders.ts";
 import { installProgram } from "../../src/testkit/programs.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
 import { openPlace } from "./place.ts";
 
 const program = await installProgram("git", "git", "git>=2.45");
@@ -48,15 +54,37 @@ describe.each(["sha1", "sha256"])("in a reftable of %s", (format) => {
     expect(found.match(/^\w+/gm)).toEqual(subjects);
   });
 
-  test("a table that is too large to read keeps its refs", async () => {
-    await using place = openPlace({ a: "one" }, { maxFileMegabytes: 0.01 });
-    place.sh(git(`${history}; git branch newest`));
+  test("a table that is too large for the database gives its refs back, and keeps later ones", async () => {
+    await using place = openPlace({ a: "one" }, { maxFileMegabytes: 0.005 });
+    place.sh(git(`${history}; git branch newest; git pack-refs`));
+    const before = place.sh(git("git branch mine; git for-each-ref; git branch -qD mine"));
     const turn = await place.turn(git("git branch -qD newest"));
     place.sh(git("git branch mine"));
-    const before = place.sh(git("git for-each-ref"));
 
     await place.rewind(turn);
-    expect(place.sh(git("git for-each-ref")).split("\n")).toEqual(expect.arrayContaining(before.split("\n")));
+    expect(place.sh(git("git for-each-ref"))).toBe(before);
+  });
+
+  test("a rewind fails while git holds the list of tables, and then succeeds", async () => {
+    await using place = openPlace({ a: "one" });
+    place.sh(git(history));
+    const before = place.sh(git(state));
+    const turn = await place.turn(git("git tag -d v1"));
+
+    const update = spawn(program, ["update-ref", "--stdin"], { cwd: place.workspace, env: cleanEnvironment(place) });
+    const ended = once(update, "exit");
+    try {
+      update.stdin.write("start\ncreate refs/heads/mine HEAD\nprepare\n");
+      await waitFor("git's lock", () => existsSync(join(place.workspace, ".git/reftable/tables.list.lock")));
+      const why = expect.stringContaining("tables.list.lock");
+      expect(await place.rewind(turn)).toMatchObject({ failed: [".git"], left: [{ why }] });
+    } finally {
+      update.stdin.end("commit\n");
+      await ended;
+    }
+
+    expect(await place.rewind(turn)).toMatchObject({ restored: [".git"], failed: [] });
+    expect(place.sh(git(`git branch -qD mine; ${state}`))).toBe(before);
   });
 
   test("everyday work leaves a rewind nothing to add", async () => {

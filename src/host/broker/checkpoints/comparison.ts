@@ -4,6 +4,7 @@ import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import { ABSENT, type Change, type Entry, foldersAbove, isFullySame, isOfRepository, isOversized } from "./entry.ts";
 import { differences } from "./git/losses.ts";
+import { isRelinked } from "./hard-links.ts";
 import { openRegular } from "./large.ts";
 import { lastingPart, type Reader, sizeIn, stampOf } from "./reader.ts";
 import type { Rescue } from "./rescue.ts";
@@ -67,7 +68,8 @@ export class Comparison {
       return;
     }
 
-    if (!isFullySame(before, after)) this.#changes.push({ path, before, after: { ...after, ignored } });
+    const isChanged = !isFullySame(before, after) || isRelinked({ before, after });
+    if (isChanged) this.#changes.push({ path, before, after: { ...after, ignored } });
     if (listingOf(before) === listingOf(after)) return;
 
     const old = this.#reader.copies.treeOf(before).entries;

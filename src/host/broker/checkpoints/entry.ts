@@ -15,10 +15,10 @@ export type UncopiedCause =
 /** What is at a path. A `stamp` is made from the file's status, and changes whenever the file does. */
 export type Entry = (
   | { kind: "absent" }
-  | { kind: "file"; mode: number; hash: string; stamp?: string }
+  | ({ kind: "file"; mode: number; hash: string; stamp?: string } & FileFacts)
   | { kind: "link"; target: string }
   /** `tree` is the hash of its listing, if it was scanned. */
-  | { kind: "folder"; mode: number; tree?: string; stamp?: string }
+  | { kind: "folder"; mode: number; tree?: string; stamp?: string; modifiedMs?: number }
   /** `names` is how many a folder had that had too many. */
   | { kind: "uncopied"; cause: UncopiedCause; stamp: string; names?: number }
 ) & {
@@ -28,6 +28,15 @@ export type Entry = (
   git?: true;
   metadata?: Metadata;
 };
+
+interface FileFacts {
+  /** In place of a `stamp`, if the file was so new that another write could have left that as it was. */
+  unsettled?: string;
+  /** It has several names. */
+  shared?: true;
+  /** Some of its other names, on the earlier side of a change. */
+  names?: string[];
+}
 
 /** What a file or folder has besides its content and mode. A rewind restores it, and applying a draft keeps it. */
 export interface Metadata {

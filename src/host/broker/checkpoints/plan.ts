@@ -25,8 +25,11 @@ import {
   withoutImpliedFolders,
 } from "./entry.ts";
 import { planRecoveries, type Recovery } from "./git/recovery.ts";
+import { hasWrongNames, namesOf } from "./hard-links.ts";
 import { undoMetadata } from "./metadata.ts";
+import { timeOf } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
+import type { Restoring } from "./restore.ts";
 import type { ChangeRow, Span } from "./sets.ts";
 import { describeGaps, diffChange, type Gap, showPath } from "./summary.ts";
 
@@ -35,7 +38,7 @@ const DIFFS = { files: 50, characters: 1_000_000 };
 type Conflict = RewindFile["conflict"];
 
 /** A change that a rewind would make: `before` is what is there now. */
-export interface Step extends Change {
+export interface Step extends Restoring {
   conflict: Conflict;
   uncertain?: true;
 }
@@ -86,7 +89,9 @@ export async function makePlan(
     const metadata = "mode" in first.before ? undoMetadata(history, now) : undefined;
     const target = { ...first.before, ignored: first.after.ignored, metadata };
     if (now.kind === "uncopied") gaps.push({ path, cause: now.cause });
-    if (now.kind === "uncopied" || isFullySame(now, target)) continue;
+    const names = namesOf(first.before).filter((name) => !isHidden(boundary, name));
+    const relinks = (isFullySame(now, target) && (await hasWrongNames(reader, history, now, names))) || undefined;
+    if (now.kind === "uncopied" || (isFullySame(now, target) && !relinks)) continue;
 
     const reaching = running.filter(({ reach }) => reach.paths.some((reached) => isWithin(reached, path)));
     const others = [...sets.othersAt(conversationId, path), ...reaching];
@@ -96,7 +101,7 @@ export async function makePlan(
       ? await (await import("./merge.ts")).mergeEntries(recorder.copies, left, now, target)
       : undefined;
     const after = merged ? { ...merged, metadata } : target;
-    if (isFullySame(now, after)) continue;
+    if (isFullySame(now, after) && !relinks) continue;
 
     const conflict = merged ? undefined : findConflict(history, now, others);
     const later = conflict && (keepsLaterWork || "rewindId" in reversal) && sets.leftByLatestRun(conversationId, path);
@@ -106,6 +111,9 @@ export async function makePlan(
       path,
       before: now,
       after,
+      names,
+      relinks,
+      modifiedMs: conflict ? undefined : timeToRestore(history, now, after),
       conflict: later && isSame(later, now) ? "later_turn" : conflict,
       uncertain: (isAtRisk && history.some(({ author }) => author === AUTHOR.callOrPerson)) || undefined,
     });
@@ -138,6 +146,20 @@ export async function makePlan(
   );
   const fingerprint = hashOf(JSON.stringify([facts, histories]));
   return { steps, recoveries, shown: { files: [...histories, ...files], uncovered, fingerprint } };
+}
+
+/**
+ * A build tool keeps any output that is newer than its sources. So a file that has had another content gets a new time,
+ * unless git ignores it: that is mostly the output, which must not seem newer than it is. Any other gets its time back.
+ */
+function timeToRestore(history: Change[], now: Entry, restored: Entry): number | undefined {
+  if (restored.kind === "folder") return now.kind === "folder" ? undefined : timeOf(restored);
+  if (restored.kind !== "file") return undefined;
+
+  const isOther = (entry: Entry): boolean =>
+    entry.kind === "file" ? entry.hash !== restored.hash : entry.kind !== "absent";
+  const hadOther = isOther(now) || history.some(({ before, after }) => isOther(before) || isOther(after));
+  return hadOther && !restored.ignored ? undefined : timeOf(restored);
 }
 
 /** The plan as it is shown, with what overwriting each of its first conflicts would do. */

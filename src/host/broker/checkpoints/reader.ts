@@ -57,7 +57,8 @@ export class Reader {
   /** Throws what the file system throws: see `entryAfter`. */
   async read(path: string, stats: Stats): Promise<Entry> {
     const mode = stats.mode & 0o7777;
-    if (stats.isDirectory()) return { kind: "folder", mode, metadata: readMetadata(path, stats) };
+    if (stats.isDirectory())
+      return { kind: "folder", mode, modifiedMs: stats.mtimeMs, metadata: readMetadata(path, stats) };
     if (stats.isSymbolicLink()) return { kind: "link", target: linkTarget(path) };
     if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
     if (stats.size > this.maxSmallBytes) {
@@ -66,21 +67,21 @@ export class Reader {
       return entry ? { ...entry, metadata: readMetadata(path, stats) } : uncopied("oversized", stats);
     }
 
-    const settled = isSettled(stats);
+    const facts = factsOf(stats);
     const bytes = await readRegular(path, this.maxSmallBytes, stats.uid === OWN_USER ? NO_ACCESS_TIME : 0);
     if (!bytes) return uncopied("unreadable", stats);
 
-    const [stamp, metadata] = [settled ? stampOf(stats) : undefined, readMetadata(path, stats)];
-    return { kind: "file", mode, hash: await this.copies.save(bytes), stamp, metadata };
+    const metadata = readMetadata(path, stats);
+    return { kind: "file", mode, hash: await this.copies.save(bytes), ...facts, metadata };
   }
 
   /** Gives nothing if the disk has no room for it, or it is being written. */
   async readLarge(handle: Handle): Promise<Entry | undefined> {
     const stats = fstatSync(handle.fd);
-    const stamp = isSettled(stats) ? stampOf(stats) : undefined;
+    const facts = factsOf(stats);
     try {
       const hash = await this.copies.large.save(handle);
-      return hash === undefined ? undefined : { kind: "file", mode: stats.mode & 0o7777, hash, stamp };
+      return hash === undefined ? undefined : { kind: "file", mode: stats.mode & 0o7777, hash, ...facts };
     } catch (error) {
       if (error instanceof BelayError || codeOf(error) === "ENOSPC") return undefined;
       throw error;
@@ -120,6 +121,21 @@ export function uncopied(cause: UncopiedCause, stats: Stats): Uncopied {
 
 export function stampOf({ ino, size, mtimeMs, ctimeMs }: Stats): string {
   return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+}
+
+function factsOf(stats: Stats): { stamp?: string; unsettled?: string; shared?: true } {
+  const shared = stats.nlink > 1 || undefined;
+  return isSettled(stats) ? { stamp: stampOf(stats), shared } : { unsettled: stampOf(stats), shared };
+}
+
+/** A file's stamp, settled or not. */
+export function statusOf(entry: Entry): string | undefined {
+  return entry.kind === "file" ? (entry.stamp ?? entry.unsettled) : undefined;
+}
+
+export function timeOf(entry: Entry): number | undefined {
+  const time = statusOf(entry)?.split(" ")[2];
+  return entry.kind === "folder" ? entry.modifiedMs : time ? Number(time) : undefined;
 }
 
 export function sizeIn(stamp: string): number {

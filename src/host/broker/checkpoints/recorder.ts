@@ -9,6 +9,7 @@ import type { ChangeSet, Extent } from "./checkpoints.ts";
 import { Comparison } from "./comparison.ts";
 import { ABSENT, type Change, type Entry, isFullySame, isOfRepository, isSame } from "./entry.ts";
 import { GitScan } from "./git/scan.ts";
+import { namesOf, withNames } from "./hard-links.ts";
 import { hold } from "./large.ts";
 import { Reader } from "./reader.ts";
 import { chooseHeld, copyNamed, type Rescue } from "./rescue.ts";
@@ -173,14 +174,16 @@ export class Recorder extends CheckpointStorage {
     if (reach.whole && !reach.watch && !reach.lasting && !reach.beside) this.#enclosing.delete(setId);
 
     let duringCommand: ((path: string) => Author) | undefined;
-    function authorOf(path: string, after: Entry): Author {
+    function authorOf({ path, before: old, after }: Change): Author {
       if (reach.watch) return AUTHOR.jobOrPerson;
       const isDoubtful = intended
         ? !isOnTheWay(before.get(path) ?? ABSENT, after, intended.get(path) ?? ABSENT)
         : late && !isOfCall?.(path);
       if (isDoubtful) return AUTHOR.anyone;
       if (!reach.whole || named?.has(path)) return AUTHOR.call;
-      return duringCommand?.(path) ?? AUTHOR.callOrPerson;
+      const author = duringCommand?.(path) ?? AUTHOR.callOrPerson;
+      const isWrittenElsewhere = namesOf(old).some((name) => duringCommand?.(name) === AUTHOR.call);
+      return author === AUTHOR.another && isWrittenElsewhere ? AUTHOR.callOrPerson : author;
     }
 
     const rescue = this.#running.get(call) ?? { held: new Map(), copied: new Map(), bytes: 0 };
@@ -194,7 +197,8 @@ export class Recorder extends CheckpointStorage {
       const comparison = new Comparison(this.reader());
       for (const [path, after] of snapshot.entries) comparison.add({ path, before: before.get(path) ?? ABSENT, after });
 
-      const { changes, gaps } = await comparison.finish(rescue, reach.whole ? covered : undefined);
+      const { changes: found, gaps } = await comparison.finish(rescue, reach.whole ? covered : undefined);
+      const changes = await withNames(this.reader(), found, boundary, reach.whole ? before : undefined);
       if (command && changes.length > 0) duringCommand = await authorsDuring(command, boundary.workspace);
       return { ...snapshot, changes, gaps: [...snapshot.gaps, ...gaps] };
     };

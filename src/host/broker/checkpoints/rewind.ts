@@ -1,26 +1,18 @@
-import { chmod, mkdir, open, rename, rm, rmdir, symlink, unlink } from "node:fs/promises";
-import { basename, dirname, join } from "node:path";
 import type { FileResult } from "../../../protocol/changes.ts";
-import { causeOf } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
-import { onDisk } from "../../base/byte-paths.ts";
 import { locksBeside } from "../../base/home.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
-import { attempt, inspect, readSmallFile } from "../../sandbox/inspect.ts";
-import { copyAttributes } from "../../tools/files/attributes.ts";
-import { codeOf } from "../../tools/files/names.ts";
-import { makeFolder, openFile, openFolder, syncFolder } from "../../tools/files/open.ts";
-import { copyOwner, whileSaving } from "../../tools/files/save.ts";
+import { inspect } from "../../sandbox/inspect.ts";
 import type { ChangeSet, RewindTerms } from "./checkpoints.ts";
-import { type Copies, hashOf } from "./copies.ts";
-import { ABSENT, type Change, type Entry, foldersAbove, isSame } from "./entry.ts";
+import { hashOf } from "./copies.ts";
+import { ABSENT, type Entry, foldersAbove, isSame } from "./entry.ts";
+import { lockOf, stampOfRefs, takeLock } from "./git/locks.ts";
 import type { Recovery } from "./git/recovery.ts";
-import { TABLE_LIST } from "./git/reftable.ts";
-import { setMetadata } from "./metadata.ts";
 import { listed, type Plan, type Step } from "./plan.ts";
-import { stampOf } from "./reader.ts";
+import { readRegular } from "./reader.ts";
 import type { Recorder } from "./recorder.ts";
+import { type Means, removeTemporary, restore } from "./restore.ts";
 import { showPath } from "./summary.ts";
 
 const CONFLICTS = {
@@ -32,16 +24,6 @@ const CONFLICTS = {
   later_turn: say("changes.laterTurn"),
 };
 const KEPT = say("changes.kept");
-/** Keeping attributes and flushing mostly wait, so several files are written at once. */
-const FILES_AT_ONCE = 16;
-const OWNER_ACCESS = 0o700;
-
-/** What changing files takes. */
-interface Means {
-  copies: Copies;
-  locks: string;
-  isAsPlanned(path: string, before: Entry): Promise<boolean>;
-}
 
 /** Carries out a plan as one call of a new set, whose checkpoint holds everything that it replaces. */
 export async function reverse(
@@ -95,14 +77,22 @@ export async function reverse(
 }
 
 /** Says why, if it failed. */
-async function recover(means: Omit<Means, "isAsPlanned">, { stages }: Recovery): Promise<Text | undefined> {
-  const isAsPlanned = async (path: string, before: Entry): Promise<boolean> =>
-    // A list that is out of date would name tables that git has since removed.
-    path.endsWith(TABLE_LIST) && before.kind === "file"
-      ? hashOf(readSmallFile(path)) === before.hash
-      : !inspect(path) === (before.kind === "absent");
+async function recover(means: Omit<Means, "isAsPlanned">, recovery: Recovery): Promise<Text | undefined> {
+  const { path: repository, stages, refsStamp } = recovery;
+  async function isAsPlanned(path: string, before: Entry): Promise<boolean> {
+    if (before.kind !== "file" || !lockOf(repository, path)) return !inspect(path) === (before.kind === "absent");
+    const content = await readRegular(path, Infinity);
+    return content !== undefined && hashOf(content) === before.hash;
+  }
+  async function around(path: string, replace: () => Promise<void>): Promise<void> {
+    const name = lockOf(repository, path);
+    await using lock = name ? await takeLock(repository, name) : undefined;
+    if (lock && stampOfRefs(repository) !== refsStamp) throw new PhrasedError(say("changes.changedInWriting"));
+    await replace();
+  }
+
   for (const changes of stages) {
-    const [why] = (await restore({ ...means, isAsPlanned }, changes)).values();
+    const [why] = (await restore({ ...means, isAsPlanned, around }, changes)).values();
     if (why) return why;
   }
   return undefined;
@@ -137,149 +127,4 @@ export async function settleRewinds(recorder: Recorder, conversationId: string, 
     await recorder.settle(id, boundary);
     recorder.sets.end(id);
   }
-}
-
-/**
- * Carries out changes that are sorted by path, and says for each one that failed why it did. Every path is reached
- * through a folder that was checked for links, and is looked at once more just before it is touched.
- */
-export async function restore(means: Means, changes: Change[]): Promise<Map<string, Text>> {
-  const failures = new Map<string, Text>();
-  async function each(chosen: Change[], work: (change: Change) => Promise<void>): Promise<void> {
-    for (const change of chosen) {
-      if (!failures.has(change.path)) await work(change).catch((error) => failures.set(change.path, explain(error)));
-    }
-  }
-
-  await each(changes, async ({ path, before }) => {
-    const isLocked = before.kind === "folder" && (before.mode & OWNER_ACCESS) !== OWNER_ACCESS;
-    if (isLocked) await setFolderMode(path, before.mode | OWNER_ACCESS);
-  });
-  await each(changes.filter(needsRemoval).reverse(), (change) => remove(means, change));
-
-  const remaining = changes.map((change) => (needsRemoval(change) ? { ...change, before: ABSENT } : change));
-  await each(
-    remaining.filter(({ before, after }) => after.kind === "folder" && before.kind !== "folder"),
-    addFolder,
-  );
-  const files = remaining.filter(
-    ({ before, after }) => ["file", "link"].includes(after.kind) && !isSame(before, after),
-  );
-  for (let start = 0; start < files.length; start += FILES_AT_ONCE) {
-    const some = files.slice(start, start + FILES_AT_ONCE);
-    await Promise.all(some.map((change) => each([change], () => writeBeside(means.copies, change))));
-    await each(some, (change) => putInPlace(means, change));
-    for (const { path } of some) if (failures.has(path)) await removeTemporary(path).catch(() => {});
-  }
-
-  // The rewind is about to be recorded as done, which a power cut must not make untrue.
-  for (const path of new Set(changes.map((change) => dirname(change.path)))) {
-    await using folder = await openFolder(path).catch(() => undefined);
-    if (folder) await syncFolder(folder).catch(() => {});
-  }
-  await each(changes.toReversed(), async (change) => {
-    if (change.after.kind === "folder") await setFolderMode(change.path, change.after.mode);
-    restoreMetadata(change);
-  });
-  return failures;
-}
-
-/** Something new with none on record keeps what it inherits from its folder. */
-function restoreMetadata({ path, before, after }: Change): void {
-  if (!("mode" in after) || !(after.metadata || (before.kind === after.kind && before.metadata))) return;
-
-  // What the system refuses, as it does another user for an owner, must not fail a rewind that has restored the content.
-  if (isSame(before, after)) setMetadata(path, after);
-  else attempt(() => setMetadata(path, after));
-}
-
-/** Files and links replace each other in one step. */
-function needsRemoval({ before, after }: Change): boolean {
-  if (before.kind === "absent") return false;
-  return after.kind === "absent" || (before.kind === "folder") !== (after.kind === "folder");
-}
-
-async function remove(means: Means, { path, before }: Change): Promise<void> {
-  await using folder = await openFolder(dirname(path));
-  const place = onDisk(join(folder.anchor, basename(path)));
-  if (before.kind === "folder") return await rmdir(place);
-
-  await ifUnchanged(means, path, before, () => unlink(place));
-}
-
-async function addFolder({ path }: Change): Promise<void> {
-  await using folder = await makeFolder(dirname(path));
-  const place = join(folder.anchor, basename(path));
-  // A git folder's objects go first, and have made the folders that they need.
-  if (inspect(place)?.isDirectory()) return;
-
-  await mkdir(onDisk(place), OWNER_ACCESS);
-}
-
-async function writeBeside(copies: Copies, { path, before, after }: Change): Promise<void> {
-  await using folder = await makeFolder(dirname(path));
-  const temporary = join(folder.anchor, temporaryName(path));
-  await rm(temporary, { force: true });
-  if (after.kind === "link") await symlink(onDisk(after.target), temporary);
-  if (after.kind === "file") await writeNew(temporary, copies, after, before.kind === "file" && path);
-}
-
-async function putInPlace(means: Means, { path, before }: Change): Promise<void> {
-  await using folder = await openFolder(dirname(path));
-  const [temporary, place] = [join(folder.anchor, temporaryName(path)), join(folder.anchor, basename(path))];
-  await ifUnchanged(means, path, before, () => rename(temporary, onDisk(place)));
-}
-
-export async function removeTemporary(path: string): Promise<void> {
-  await using folder = await openFolder(dirname(path)).catch(() => undefined);
-  if (folder) await rm(join(folder.anchor, temporaryName(path)), { force: true });
-}
-
-function temporaryName(path: string): string {
-  return `.belay-rewind-${hashOf(basename(path)).slice(0, 16)}.tmp`;
-}
-
-/** It gets the owner and the attributes of the file that it `replaces`. */
-async function writeNew(
-  path: string,
-  copies: Copies,
-  { hash, mode }: Extract<Entry, { kind: "file" }>,
-  replaces: string | false,
-): Promise<void> {
-  await using file = await open(path, "wx", 0o600);
-  if (replaces) {
-    await using handle = await openFile(replaces);
-    const original = { path: replaces, handle, stats: await handle.stat() };
-    await copyOwner(original, file);
-    await copyAttributes(replaces, { path, handle: file });
-  }
-
-  if (copies.large.has(hash)) await copies.large.copyTo(hash, file);
-  else await file.writeFile(copies.read(hash));
-  await file.chmod(mode);
-  await file.sync();
-}
-
-async function setFolderMode(path: string, mode: number): Promise<void> {
-  await using folder = await openFolder(path);
-  await chmod(folder.anchor, mode);
-}
-
-async function ifUnchanged(means: Means, path: string, expected: Entry, work: () => Promise<void>): Promise<void> {
-  const stamp = (): string | undefined => {
-    const stats = inspect(path);
-    return stats && stampOf(stats);
-  };
-  const checked = stamp();
-  const isAsPlanned = await means.isAsPlanned(path, expected);
-  await whileSaving(means.locks, path, () => {
-    if (!isAsPlanned || stamp() !== checked) throw new PhrasedError(say("changes.changedInWriting"));
-    return work();
-  });
-}
-
-function explain(error: unknown): Text {
-  const code = codeOf(error);
-  if (code === "ENOTEMPTY") return say("changes.holdsLeft");
-  return code ? say("changes.notWritten", { code }) : causeOf(error);
 }

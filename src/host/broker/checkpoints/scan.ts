@@ -194,16 +194,17 @@ export class Scan {
       if (entry !== was && (was === ABSENT || JSON.stringify(entry) !== JSON.stringify(was))) updates.set(name, entry);
     }
 
-    const [mode, metadata] = [stats.mode & 0o7777, readMetadata(folder, stats)];
+    const [mode, modifiedMs, metadata] = [stats.mode & 0o7777, stats.mtimeMs, readMetadata(folder, stats)];
     if (updates.size === 0 && present.length === old.entries.size && sameRules && earlier.kind === "folder") {
       old.listing = listing;
-      return { ...earlier, mode, metadata };
+      return { ...earlier, mode, modifiedMs, metadata };
     }
 
     const entries = new Map(present.map((name) => [name, updates.get(name) ?? old.entries.get(name) ?? ABSENT]));
     return {
       kind: "folder",
       mode,
+      modifiedMs,
       metadata,
       tree: await this.#reader.copies.saveTree({ rules: key, entries, listing }),
     };

@@ -99,9 +99,10 @@ export class SetRows extends Queries {
     this.database.run("UPDATE calls SET opening = ? WHERE id = ?", JSON.stringify(opening), call);
   }
 
-  endCall(call: number, changes: Change[], authorOf: (path: string, after: Entry) => Author): void {
-    for (const { path, before, after } of changes) {
-      const values = [call, path, JSON.stringify(before), JSON.stringify(after), authorOf(path, after)];
+  endCall(call: number, changes: Change[], authorOf: (change: Change) => Author): void {
+    for (const change of changes) {
+      const { path, before, after } = change;
+      const values = [call, path, JSON.stringify(before), JSON.stringify(after), authorOf(change)];
       this.database.run("INSERT OR REPLACE INTO changes VALUES (?, ?, ?, ?, ?)", ...values);
     }
     const sql = `UPDATE calls SET opening = NULL, reach = '',

@@ -10,7 +10,7 @@ import type { Copies } from "../checkpoints/copies.ts";
 import { ABSENT, byPath, type Change, type Entry, foldersAbove, isSame } from "../checkpoints/entry.ts";
 import { mergeEntries, splitLines } from "../checkpoints/merge.ts";
 import { keepPossible } from "../checkpoints/plan.ts";
-import { removeTemporary, restore } from "../checkpoints/rewind.ts";
+import { removeTemporary, restore } from "../checkpoints/restore.ts";
 import { type Gap, textOf } from "../checkpoints/summary.ts";
 import type { DraftRecorder } from "./recorder.ts";
 import type { Delivery } from "./records.ts";

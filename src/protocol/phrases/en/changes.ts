@@ -16,6 +16,7 @@ export const changes = {
   holdsLeft: "It holds files that were left.",
   inTheWay: "A file that was left is in its way.",
   changedInWriting: "It changed while it was being written.",
+  gitLocked: "Git holds {lock} there. Rewind again when it has finished. If no git is running, delete that file first.",
   notWritten: "It could not be written ({code}).",
   newerRelease: "{file} was written by a newer release of Belay.",
   ignored: "Changed, but ignored, so no copy was kept.",

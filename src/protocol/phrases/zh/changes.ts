@@ -18,6 +18,7 @@ export const changes: Wordings<"changes"> = {
   holdsLeft: "其中有被保留的文件。",
   inTheWay: "一个被保留的文件挡住了它。",
   changedInWriting: "它在写入期间发生了变化。",
+  gitLocked: "Git 正占用其中的 {lock}。请等它结束后再回退。如果没有 git 在运行，请先删除该文件。",
   notWritten: "无法写入（{code}）。",
   newerRelease: "{file} 是由更新版本的 Belay 写入的。",
   ignored: "已更改，但属于被忽略的文件，因此没有副本。",

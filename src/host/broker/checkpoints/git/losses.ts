@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { type Copies, entryAt } from "../copies.ts";
 import { ABSENT, type Change, type Entry, isSame } from "../entry.ts";
 import { EMPTY, isMissed, OBJECT } from "./objects.ts";
@@ -146,12 +147,14 @@ export function tablesOf(copies: Copies, scanned: Entry, restored: Map<string, E
   );
 }
 
-/** Whether a table is there, but too large to have been read. */
+/** Whether a table is there, but has no copy. */
 function hasUnreadTable(copies: Copies, scanned: Entry): boolean {
   const tables = namesIn(contentOf(copies, entryAt(copies, scanned, TABLE_LIST))).map((name) => `reftable/${name}`);
   return [TABLE_LIST, ...tables].some((path) => {
     const entry = entryAt(copies, scanned, path);
-    return entry.kind === "uncopied" || (entry.kind === "file" && !copies.has(entry.hash));
+    return (
+      entry.kind === "uncopied" || (entry.kind === "file" && !copies.has(entry.hash) && !copies.large.has(entry.hash))
+    );
   });
 }
 
@@ -193,7 +196,9 @@ function textOf(copies: Copies, entry: Entry): string {
 }
 
 function contentOf(copies: Copies, entry: Entry): Buffer {
-  return entry.kind === "file" && copies.has(entry.hash) ? copies.read(entry.hash) : Buffer.alloc(0);
+  if (entry.kind !== "file") return Buffer.alloc(0);
+  if (copies.has(entry.hash)) return copies.read(entry.hash);
+  return copies.large.has(entry.hash) ? readFileSync(copies.large.pathOf(entry.hash)) : Buffer.alloc(0);
 }
 
 /** All that differs between two scans, each folder before what it holds. */

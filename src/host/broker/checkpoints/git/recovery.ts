@@ -7,6 +7,7 @@ import { type Copies, entryAt } from "../copies.ts";
 import { byPath, type Change, type Entry, isOfRepository } from "../entry.ts";
 import type { Recorder } from "../recorder.ts";
 import type { ChangeRow } from "../sets.ts";
+import { stampOfRefs } from "./locks.ts";
 import { differences, findLosses, type Losses, tablesOf } from "./losses.ts";
 import { isMissed, OBJECT } from "./objects.ts";
 import { makeTable, TABLE_LIST } from "./reftable.ts";
@@ -20,6 +21,8 @@ export interface Recovery {
   shown: LostHistory;
   /** Each waits for the one before to succeed, so that no ref names a missing object, and no list a missing table. */
   stages: Change[][];
+  /** How its refs were stored when this was planned. */
+  refsStamp: string;
 }
 
 /** The calls that changed each repository, in order. */
@@ -38,6 +41,7 @@ export async function planRecoveries(recorder: Recorder, boundary: Boundary, row
 
   for (const path of [...new Set([...calls.keys(), ...known])].sort()) {
     if (isHidden(boundary, path)) continue;
+    const refsStamp = stampOfRefs(path);
     const now = await recorder.checkRepository(path);
     const losses = findLosses(copies, calls.get(path) ?? [], now);
 
@@ -57,7 +61,7 @@ export async function planRecoveries(recorder: Recorder, boundary: Boundary, row
     const rest = [...new Map([...losses.files, ...(await saveRefs(copies, now, losses))])].map(change).sort(byPath);
     const isList = (change: Change): boolean => change.path === join(path, TABLE_LIST);
     const stages = [[...losses.objects].map(change), rest.filter((other) => !isList(other)), rest.filter(isList)];
-    recoveries.push({ path, shown, stages });
+    recoveries.push({ path, shown, stages, refsStamp });
   }
   return recoveries;
 }

@@ -1,0 +1,39 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { openPlace } from "./place.ts";
+
+const FILES = { "photos/a.jpg": "a", "photos/b.jpg": "b", "main.c": "old", "main.o": "stale", ".gitignore": "*.o" };
+const PATHS = ["main.c", "main.o", "photos", "photos/a.jpg", "photos/b.jpg"];
+
+test.each([
+  [["rm -r photos; touch gone; rm gone"], []],
+  [["mv photos album; chmod 600 main.c"], []],
+  [["echo new > main.c; cp main.c main.o"], ["main.c"]],
+  [["echo new > main.c", "rm main.c"], ["main.c"]],
+  [["mv photos/a.jpg main.c"], ["main.c", "photos"]],
+])("after %j a rewind gives a new time only to %j", async (commands, renewed) => {
+  await using place = openPlace(FILES);
+  place.sh(`touch -d 2001-02-03T04:05:06.5Z ${PATHS.join(" ")}`);
+  const startMs = statSync(place.workspace).mtimeMs;
+  await place.rewind(await place.turn(...commands));
+
+  const timeOf = (path) => statSync(join(place.workspace, path)).mtimeMs;
+  expect(PATHS.filter((path) => timeOf(path) !== Date.parse("2001-02-03T04:05:06.5Z"))).toEqual(renewed);
+  expect(renewed.filter((path) => timeOf(path) < startMs)).toEqual([]);
+});
+
+test("undoing a rewind gives a file that it deleted its time back", async () => {
+  await using place = openPlace();
+  await place.undo(await place.rewind(await place.turn("touch -d 2001-02-03T04:05:06Z made")));
+
+  expect(statSync(join(place.workspace, "made")).mtime).toEqual(new Date("2001-02-03T04:05:06Z"));
+});
+
+test("a deleted name gets no old time for a file that was changed under another", async () => {
+  await using place = openPlace({ a: "old" });
+  place.sh("ln a b; touch -d 2001-02-03T04:05:06Z a");
+  await place.rewind(await place.turn("echo new > b; rm a"));
+
+  expect(statSync(join(place.workspace, "b")).mtime.getFullYear()).toBeGreaterThan(2001);
+});
