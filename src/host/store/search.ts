@@ -9,8 +9,8 @@ import type { MessageRows } from "./messages.ts";
 export const PIECE_CHARS = 8000;
 /** More than the longest query, so that every word of one lies whole in some piece. */
 const OVERLAP_CHARS = 400;
-/** A piece's row id is its message's seq times this, plus its place. The schema's trigger has the same number. */
 const MERGED_PAGES = 100;
+/** A piece's row id is its message's seq times this, plus its place. The schema's trigger has the same number. */
 const PIECES_PER_TEXT = 65_536;
 const REST_MS = 10;
 const TRIGRAM = 3;
@@ -63,8 +63,14 @@ export class SearchIndex {
 
   /** A message that has ended may change again, but its text stays as it is or grows. */
   add(message: Message, isRunOpen: boolean): void {
-    if (charsOf(message) > PIECE_CHARS) this.#enqueue(message);
+    if (charsOf(message) > PIECE_CHARS) this.enqueue(message);
     else if (!isRunOpen) writeText(this.#database, WHOLE_TEXTS, message.seq, searchableText(message));
+  }
+
+  enqueue({ seq }: Message): void {
+    this.#database.run("DELETE FROM long_texts WHERE seq = ?", seq);
+    this.#database.run("INSERT INTO long_texts (seq, next_piece) VALUES (?, 0)", seq);
+    this.wake();
   }
 
   /** For the run that has just ended. What is more than one piece's work joins the queue. */
@@ -72,7 +78,7 @@ export class SearchIndex {
     let chars = 0;
     for (const message of this.#messages.unindexed(id)) {
       chars += charsOf(message);
-      if (chars > PIECE_CHARS) this.#enqueue(message);
+      if (chars > PIECE_CHARS) this.enqueue(message);
       else this.add(message, false);
     }
   }
@@ -126,12 +132,6 @@ export class SearchIndex {
 
   close(): void {
     clearTimeout(this.#timer);
-  }
-
-  #enqueue({ seq }: Message): void {
-    this.#database.run("DELETE FROM long_texts WHERE seq = ?", seq);
-    this.#database.run("INSERT INTO long_texts (seq, next_piece) VALUES (?, 0)", seq);
-    this.wake();
   }
 
   #nextQueued(): QueuedText | undefined {

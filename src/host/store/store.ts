@@ -1,7 +1,7 @@
 import type { Conversation, Snapshot } from "../../protocol/conversations.ts";
 import type { Envelope, Event, EventBody } from "../../protocol/events.ts";
 import { BelayError } from "../../protocol/failure.ts";
-import type { ConversationId } from "../../protocol/ids.ts";
+import type { ConversationId, MessageId } from "../../protocol/ids.ts";
 import type { Message } from "../../protocol/messages.ts";
 import { say } from "../../protocol/phrases/say.ts";
 import { reduceConversation, startConversation } from "../../protocol/reducer/conversation.ts";
@@ -53,8 +53,8 @@ export class Tables extends Queries {
 export class Store extends Tables {
   readonly search: SearchIndex;
   readonly feed: Feed;
-  /** Set during `inBulk`. Of the work with one key, only the last is done. */
-  #deferred: Map<string, () => void> | undefined;
+  /** Set during `inBulk`: where the branch ends, for each conversation whose branch has changed. */
+  #bulk: Map<ConversationId, MessageId | null> | undefined;
 
   constructor(database: Database, log: Log) {
     super(database);
@@ -73,17 +73,17 @@ export class Store extends Tables {
   }
 
   /**
-   * A transaction for very many events. The search index and the messages' `active` flags are brought up to date once,
-   * at its end. Listeners hear the events without the changed conversation, so one more must follow.
+   * A transaction for very many events. The messages' `active` flags are brought up to date once, at its end, and their
+   * texts are indexed later. Listeners hear the events without the changed conversation, so one more must follow.
    */
   inBulk(work: () => void): void {
     this.transaction(() => {
-      this.#deferred = new Map();
+      this.#bulk = new Map();
       try {
         work();
-        for (const deferred of this.#deferred.values()) deferred();
+        for (const [id, lastMessageId] of this.#bulk) this.messages.activate(id, lastMessageId);
       } finally {
-        this.#deferred = undefined;
+        this.#bulk = undefined;
       }
     });
   }
@@ -100,7 +100,7 @@ export class Store extends Tables {
 
       const event = this.events.insert({ at: Date.now(), runtimeId, generation, ...origin, ...body });
       const after = this.#derive(event, before);
-      const changed = after === before || this.#deferred ? undefined : after;
+      const changed = after === before || this.#bulk ? undefined : after;
       this.database.afterCommit(() => this.feed.committed(event, changed));
       for (const relayed of after ? relaysOf(this, event, after) : []) this.append(...relayed);
       return event;
@@ -166,7 +166,7 @@ export class Store extends Tables {
     this.ledger.apply(event);
     this.jobs.apply(event);
     this.requests.apply(event);
-    if (event.type === "run.ended" && !this.#deferred) this.search.indexRun(event.conversationId);
+    if (event.type === "run.ended" && !this.#bulk) this.search.indexRun(event.conversationId);
     return after;
   }
 
@@ -179,7 +179,8 @@ export class Store extends Tables {
     }
 
     if (event.type === "branch.changed") {
-      this.#doOrDefer(conversation.id, () => this.messages.activate(conversation.id, event.branch.lastMessageId));
+      if (this.#bulk) this.#bulk.set(conversation.id, event.branch.lastMessageId);
+      else this.messages.activate(conversation.id, event.branch.lastMessageId);
     }
 
     const message = "messageId" in event ? this.messages.apply(event) : undefined;
@@ -190,12 +191,7 @@ export class Store extends Tables {
   #index(message: Message): void {
     if (message.status === "work") return;
 
-    const isRunOpen = !this.#deferred && message.runId !== null && this.runs.get(message.runId)?.outcome === null;
-    this.#doOrDefer(message.id, () => this.search.add(message, isRunOpen));
-  }
-
-  #doOrDefer(key: string, work: () => void): void {
-    if (this.#deferred) this.#deferred.set(key, work);
-    else work();
+    if (this.#bulk) this.search.enqueue(message);
+    else this.search.add(message, message.runId !== null && this.runs.get(message.runId)?.outcome === null);
   }
 }
