@@ -43,8 +43,7 @@ test("every format has a stored home, which an upgrade gives the very schema of 
   }
 });
 
-// No format has been released before this one. So this build plays the previous release, and a copy of it with one
-// more migration plays the next.
+// This build plays the previous release, and a copy of it with one more migration plays the next.
 test("after an upgrade the previous release refuses the home, and has all of it again after a restore", async () => {
   await using app = await startApp({ script: [say("Still here.")] });
   unpackHome(STORED.at(-1), app.root);
@@ -71,10 +70,12 @@ test("after an upgrade the previous release refuses the home, and has all of it 
   expect(stdout).toMatch(/^Restored .*-upgrade\.db/);
   expect(formatOf(/kept as (.+)\.\n/.exec(stdout)[1])).toBe(MIGRATIONS.length + 1);
 
-  // A restore adds its warning to the conversation that was unfinished, closes its card, and loses no other row.
-  const { conversations, approvals, ...history } = before;
+  // A restore adds its warning to the conversation that was unfinished, closes its card, drops the grants and pauses
+  // the schedules. It loses no other row.
+  const { conversations, approvals, grants, schedules, ...history } = before;
   const after = rowsOf(file);
-  expect([approvals.length, after.approvals.length]).toEqual([1, 0]);
+  expect([approvals.length, after.approvals.length, grants.length, after.grants.length]).toEqual([1, 0, 1, 0]);
+  expect(after.schedules).toEqual(schedules.map((row) => ({ ...row, paused: 1, next_at: null })));
   for (const [table, rows] of Object.entries(history))
     expect(after[table], table).toEqual(expect.arrayContaining(rows));
   expect(after.conversations.map(({ name }) => name)).toEqual(conversations.map(({ name }) => name));

@@ -110,6 +110,34 @@ async function askOtherAgents() {
   await approveToTheEnd(await start("Acp", "Sign it", { agent: "modelled" }));
 }
 
+async function draftAndDelegate() {
+  app.model.append(bash("echo drafted > new.txt && rm about.txt"), say("Drafted."));
+  await app.waitForEnd(await start("Draft", "Try it", { draft: true }));
+
+  app.model.append(
+    call("task", { description: "Count", prompt: "Count the jars" }),
+    write("count.txt", "3\n"),
+    say("Three."),
+    say("There are three."),
+  );
+  await app.waitForEnd(await start("Team", "Have it counted"));
+}
+
+async function grantRememberAndSchedule() {
+  app.model.append(bash("make tidy"), call("memory", { action: "add", target: "user", content: "Likes pears" }));
+  const id = await start("Grants", "Tidy, and remember", { mode: "default" });
+  await app.answer(await app.waitForApproval(id), { choice: "always", for: "folder" });
+  await approveToTheEnd(id);
+
+  const cwd = join(app.workspace, "grants");
+  await app.cli(["schedule", "add", "Yearly", "--name", "Yearly", "--at", "2099-01-01 09:00", "--tz", "UTC"], { cwd });
+  await app.cli(["schedule", "add", "Report", "--name", "Hook", "--webhook"], { cwd });
+  await app.cli(["schedule", "run", "Hook"]);
+  await waitFor("the scheduled run", async () =>
+    (await app.api.listSchedules()).some(({ last }) => last?.state === "finished"),
+  );
+}
+
 async function leaveThreeTurnsUnfinished() {
   app.model.append(write("draft.txt", "draft\n"), bash("echo sent > sent.txt"));
   await app.waitForApproval(await start("Approval", "Send it", { mode: "auto_edit" }));
@@ -134,6 +162,8 @@ await branchCompactAndFork();
 await summariseABranch();
 await attach();
 await askOtherAgents();
+await draftAndDelegate();
+await grantRememberAndSchedule();
 install(app, { "pins.ts": SAMPLE });
 await app.api.reloadExtensions();
 await changeFilesAndPin();

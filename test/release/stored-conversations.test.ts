@@ -4,7 +4,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import type { App } from "../../src/testkit/app.ts";
 import type { CliResult } from "../../src/testkit/cli.ts";
 import type { Files } from "../../src/testkit/folders.ts";
-import { read, say } from "../../src/testkit/model-server/script.ts";
+import { bash, read, say } from "../../src/testkit/model-server/script.ts";
 import { notices, turn } from "../extensions/bench.ts";
 import { resume, statesOf } from "../recovery/steps.ts";
 import { FIRST_FILES, HOMES, PICTURE, readFiles, SHOWN, startForStoredHome, unpackHome } from "./stored-home.ts";
@@ -25,6 +25,8 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
   const storesHookedCalls = home !== "format-1-1";
   // Nor had its cards a seal, so they end with it.
   const keepsCards = home !== "format-1-1";
+  // It had no drafts, subagents, grants, memory or schedules.
+  const isOfFirstRelease = home === "format-1-1";
   let app: App;
   let ids: Record<string, string>;
   let storedFiles: Files;
@@ -73,7 +75,8 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
   }
 
   test("every conversation opens whole, and opening has no effect", async () => {
-    expect([replay.code, JSON.parse(replay.stdout)]).toMatchObject([0, { conversations: 10, diagnostics: [] }]);
+    const conversations = isOfFirstRelease ? 10 : 15;
+    expect([replay.code, JSON.parse(replay.stdout)]).toMatchObject([0, { conversations, diagnostics: [] }]);
 
     const shown = JSON.parse(readFileSync(join(app.root, SHOWN), "utf8"));
     expect(Object.keys(ids).sort()).toEqual([...Object.keys(shown), "Approval", "Dialog", "Interrupted"].sort());
@@ -263,5 +266,31 @@ describe.each(readdirSync(HOMES))("in the home of %s", (home) => {
 
     await rewind(ids[name], { turn: 1, what: "both" });
     expectFiles(name.toLowerCase(), { "about.txt": `${name}\n` });
+  });
+
+  if (isOfFirstRelease) return;
+
+  test("a draft can still be applied, and what a subagent wrote is rewound", async () => {
+    expectFiles("draft", { "about.txt": "Draft\n" });
+    await app.cli(["draft", "apply", ids.Draft, "--yes"]);
+    expectFiles("draft", { "new.txt": "drafted\n" });
+
+    expectFiles("team", { "about.txt": "Team\n", "count.txt": "3\n" });
+    await rewind(ids.Team, { turn: 1, what: "both" });
+    expectFiles("team", { "about.txt": "Team\n" });
+  });
+
+  test("schedules keep their times and history, and a new run has the folder's grant and the memory", async () => {
+    const schedules = Object.fromEntries((await app.api.listSchedules()).map((one) => [one.name, one]));
+    expect(schedules).toMatchObject({
+      Yearly: { nextAt: Date.UTC(2099, 0, 1, 9), paused: false },
+      Hook: { prompt: "Report", last: { state: "finished" } },
+    });
+
+    app.model.append(bash("make tidy --dry-run"));
+    const workspace = join(app.workspace, "grants");
+    const { messages } = await app.waitForEnd(await app.start("Again", { workspace, mode: "default" }));
+    expect(messages.find(({ type }) => type === "tool_group").content).toMatchObject([{ decision: { by: "always" } }]);
+    expect(JSON.stringify(app.model.requests.at(-1).body)).toContain("Likes pears");
   });
 });

@@ -18,6 +18,9 @@ const STORED_CHECKOUT = "/opt/belay/";
 /** Paths from that folder. Each is stored compressed. */
 export const DATABASES = ["belay/belay.db", "belay/checkpoints/checkpoints.db"];
 
+/** Those, and each draft's. Its layers are left out, since Belay makes them again from this record. */
+const databasesIn = (root) => [...DATABASES, ...globSync("belay/drafts/*/*.db", { cwd: root })];
+
 /** The messages of each finished conversation, as the build that made the home showed them. */
 export const SHOWN = "shown.json";
 
@@ -27,6 +30,7 @@ const OTHER_FILES = [
   "user/.puppet/history.jsonl",
   "belay/extensions/**",
   "belay/conversations/**",
+  "belay/memory/user.md",
 ];
 
 export const PICTURE = Buffer.from(
@@ -96,7 +100,7 @@ export function packHome(root) {
   }
   files[`${SHOWN}.gz`] = gzipSync(replaceBytes(readFileSync(join(root, SHOWN)), root, STORED_ROOT));
 
-  for (const path of DATABASES) {
+  for (const path of databasesIn(root)) {
     const copy = join(root, "copy.db");
     query(join(root, path), `VACUUM INTO '${copy}'`);
     movePaths(copy, root, STORED_ROOT);
@@ -111,7 +115,7 @@ export function unpackHome(name, root) {
   for (const [path, bytes] of Object.entries(readFiles(join(HOMES, name)))) {
     const plain = path.replace(/\.gz$/, "");
     const content = plain === path ? bytes : gunzipSync(bytes);
-    writeFiles(root, { [plain]: DATABASES.includes(plain) ? content : replaceBytes(content, STORED_ROOT, root) });
+    writeFiles(root, { [plain]: plain.endsWith(".db") ? content : replaceBytes(content, STORED_ROOT, root) });
   }
-  for (const path of DATABASES) movePaths(join(root, path), STORED_ROOT, root);
+  for (const path of databasesIn(root)) movePaths(join(root, path), STORED_ROOT, root);
 }
