@@ -9,7 +9,7 @@ export interface Versions {
 }
 
 /** The one combination that is tested. A test holds package.json, the launcher and the docs to it. */
-export const MATRIX: Versions = { app: "0.1.0", protocol: 4, pi: "1.10.0", node: "24.15.0" };
+export const MATRIX: Versions = { app: "0.2.0", protocol: 4, pi: "1.10.0", node: "24.15.0" };
 
 const LABELS: Record<keyof Versions, string> = { app: "Belay", protocol: "protocol", pi: "Pi", node: "Node" };
 
