@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import type { Host } from "../../host/host.ts";
+import { listOffers } from "../../protocol/extension-offers.ts";
 import type { ExtensionInfo, ExtensionListing } from "../../protocol/extensions.ts";
 import type { Added } from "../../protocol/skills.ts";
 import { withInstaller } from "../adding.ts";
@@ -47,7 +48,7 @@ async function report({ extensions }: Host, { names }: Added): Promise<void> {
   for (const extension of listing.extensions.filter(({ key }) => names.includes(key))) {
     printExactLines(describe(extension, listing));
     if (extension.state !== "broken" && extension.state !== "idle") {
-      printNotice(`Added ${extension.name}. What it knows as ~/.pi/agent is ${listing.settingsFolder}.`);
+      printNotice(`Added ${extension.name}. Settings that it wants in ~/.pi/agent go in ${listing.settingsFolder}.`);
     } else {
       printNotice(`${extension.name} is installed, but does not work. "belay extensions remove" takes it out.`);
       process.exitCode = EXIT.failed;
@@ -68,15 +69,9 @@ async function list({ extensions, trust }: Host, json = false): Promise<void> {
 }
 
 function describe(extension: ExtensionInfo, { extensions, conflicts }: ExtensionListing): string[] {
-  const { key, name, source, state, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
+  const { key, name, source, state, config, error, warnings } = extension;
   const lists = {
-    tools,
-    commands: commands.map(({ name }) => `/${name}`),
-    flags: flags.map(({ name }) => name),
-    hooks,
-    routes,
-    skills: extension.skills,
-    templates: extension.templates.map((name) => `/${name}`),
+    ...Object.fromEntries(listOffers(extension)),
     "may read": config.read,
     "may write": config.write,
     "may use": [...(config.network ? ["the network"] : []), ...config.keys],

@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { listOffers } from "../../../protocol/extension-offers.ts";
 import type { ExtensionConfig, ExtensionInfo } from "../../../protocol/extensions.ts";
 import { Checkbox } from "../../controls/fields.tsx";
 import { Form, filledLines, LinesField, NumberField, SaveRow } from "../../controls/form.tsx";
@@ -23,16 +24,7 @@ interface RowProps {
 
 export function ExtensionRow({ extension, busy, onChange, onRemove, refresh }: RowProps): ReactNode {
   const word = useWords();
-  const { name, source, path, state, config, error, warnings, tools, commands, flags, hooks, routes } = extension;
-  const offers = {
-    tools,
-    commands: commands.map(({ name }) => `/${name}`),
-    flags: flags.map(({ name }) => name),
-    hooks,
-    routes,
-    skills: extension.skills,
-    templates: extension.templates.map((name) => `/${name}`),
-  };
+  const { name, source, path, state, config, error, warnings } = extension;
   const granted = config.network || config.read.length + config.write.length + config.keys.length > 0;
 
   const { read, write, keys, timeoutSeconds } = config;
@@ -79,13 +71,11 @@ export function ExtensionRow({ extension, busy, onChange, onRemove, refresh }: R
             {defuse(warnings.map((_, index) => word(extension, "warnings", index)).join("\n"))}
           </Notice>
         )}
-        {(["tools", "commands", "flags", "hooks", "routes", "skills", "templates"] as const)
-          .filter((kind) => offers[kind].length > 0)
-          .map((kind) => (
-            <p key={kind} className="text-muted text-xs">
-              {t(`extensions.offers.${kind}`, { names: defuse(offers[kind].join(", ")) })}
-            </p>
-          ))}
+        {listOffers(extension).map(([kind, names]) => (
+          <p key={kind} className="text-muted text-xs">
+            {t(`extensions.offers.${kind}`, { names: defuse(names.join(", ")) })}
+          </p>
+        ))}
 
         <details>
           <summary className="cursor-pointer text-muted">
