@@ -34,7 +34,15 @@ export const Preview = z.discriminatedUnion("kind", [
     note: z.string().optional().describe("What the patch leaves out, such as lines past its size limit"),
     phrases: Phrases,
   }),
-  z.object({ kind: z.literal("command"), command: z.string(), cwd: z.string() }),
+  z.object({
+    kind: z.literal("command"),
+    command: z.string(),
+    cwd: z.string(),
+    shell: z
+      .literal(false)
+      .optional()
+      .describe("False for a call that is only shown like one, as of an extension's tool"),
+  }),
   z.object({ kind: z.literal("path"), path: z.string() }),
   z.object({ kind: z.literal("url"), url: z.string() }),
   z.object({ kind: z.literal("questions"), questions: z.array(Question) }),

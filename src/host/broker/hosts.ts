@@ -114,7 +114,7 @@ export class RunHosts implements Hosts {
         target: need.host,
         needs: [{ kind: "own" }],
         prepare: async () => ({
-          preview: { kind: "command", command: asker, cwd: boundary.workspace },
+          preview: { kind: "command", command: asker, cwd: boundary.workspace, shell: false },
           async run({ ask }) {
             decision = await ask(need);
             return decision.allowed

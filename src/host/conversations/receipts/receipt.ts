@@ -82,7 +82,9 @@ async function compile(store: Store, runs: Run[], closing: EventBody[], changedO
       .flatMap((event) => event.contacts),
   );
 
-  const commands = calls.filter(({ preview, startedAt, state }) => preview?.kind === "command" && startedAt && state);
+  const commands = calls.filter(
+    ({ preview, startedAt, state }) => preview?.kind === "command" && preview.shell !== false && startedAt && state,
+  );
   const edits = ownCalls.filter(({ preview, state }) => preview?.kind === "diff" && state === "completed");
   const editedAt = Math.max(changedOnDiskAt, edits.at(-1)?.endedAt ?? 0);
   const gaps = runs.flatMap(({ changes }) => changes?.uncovered ?? []);

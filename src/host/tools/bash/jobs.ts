@@ -48,7 +48,7 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
         target: label(args),
         needs: [{ kind: "own" }],
         prepare: async () => ({
-          preview: { kind: "command", command: `jobs ${label(args)}`, cwd: boundary.workspace },
+          preview: { kind: "command", command: `jobs ${label(args)}`, cwd: boundary.workspace, shell: false },
           run,
         }),
       };
