@@ -23,6 +23,7 @@ export const SLOW_TESTS = [
   "test/drafts/lasting.test.ts",
   "test/mcp/real.test.ts",
   "test/extensions/packages.test.ts",
+  "test/extensions/reach.test.ts",
   "test/office/cells.test.ts",
   "test/office/figures.test.ts",
   "test/office/libreoffice.test.ts",

@@ -28,6 +28,7 @@ const PARTS = [
   tested("extension-contracts", "Extensions get what is documented, and no more", {
     "extensions/contract": "all",
     "extensions/neighbours": "all",
+    "extensions/reach": "all",
   }),
   tested("fixture-replay", "Stored homes and sessions replay with no effect, and a release can be rolled back", {
     "release/homes": "all",

@@ -1,10 +1,44 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isObject } from "../protocol/json.ts";
-import type { ExtensionSpec } from "../protocol/pipe/extensions.ts";
+import type { ExtensionSpec, SettingsFiles } from "../protocol/pipe/extensions.ts";
 
 // Extensions keep their settings in what they know as `~/.pi/agent`. They can leave links there, so the host writes nothing.
+
+/**
+ * Brings the person's settings into this home. What an extension has saved in a file stays until the person changes or
+ * removes the original.
+ */
+export function copySettings({ folder, stamps }: SettingsFiles): void {
+  const home = join(getAgentDir(), "..", "..");
+  const record = join(home, ".belay-settings.json");
+  const copied = Object(existsSync(record) ? readSettings(record) : {});
+
+  for (const name of Object.keys(copied)) if (!Object.hasOwn(stamps, name)) rmSync(join(home, name), { force: true });
+  for (const [name, stamp] of Object.entries(stamps)) {
+    const file = join(home, name);
+    if (copied[name] !== stamp || !existsSync(file)) replace(file, (draft) => copyFileSync(join(folder, name), draft));
+  }
+  replace(record, (draft) => writeFileSync(draft, JSON.stringify(stamps)));
+}
+
+/** In one step, since the folder's other conversations may be reading it. */
+function replace(file: string, write: (draft: string) => void): void {
+  const draft = `${file}.${crypto.randomUUID()}`;
+  mkdirSync(dirname(file), { recursive: true });
+  write(draft);
+  renameSync(draft, file);
+}
 
 /** Has the person's templates found where Pi keeps them. */
 export function linkTemplates(folder: string): void {

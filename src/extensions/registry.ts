@@ -12,7 +12,7 @@ import type { ExtensionSpec, Loaded, Loading } from "../protocol/pipe/extensions
 import { type Mediation, mediate } from "./api.ts";
 import type { Link } from "./link.ts";
 import { createImporter } from "./modules.ts";
-import { applyDefaults, linkTemplates } from "./pi-folder.ts";
+import { applyDefaults, copySettings, linkTemplates } from "./pi-folder.ts";
 import { loadExtensionFromFactory } from "./pi-internals.ts";
 
 interface Member {
@@ -35,8 +35,9 @@ export class Registry {
     this.#link = link;
   }
 
-  async load({ extensions: specs, cwd, compiledFolder, templatesFolder }: Loading): Promise<Loaded[]> {
+  async load({ extensions: specs, cwd, compiledFolder, templatesFolder, settings }: Loading): Promise<Loaded[]> {
     const importFactory = createImporter(this.#link, compiledFolder);
+    if (settings) copySettings(settings);
     linkTemplates(templatesFolder);
 
     for (const spec of specs) {

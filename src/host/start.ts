@@ -104,7 +104,7 @@ function wireCaller(shared: SharedParts, caller: Caller & Pick<HostOptions, "isS
   const home = { ...shared.home, ...personIn(env) };
   const sandbox = harness.sandbox(opened);
 
-  const extensions = createExtensions({ home, settings, trust, sandbox, log, distFolder });
+  const extensions = createExtensions({ home, settings, trust, sandbox, log, distFolder, jobs });
   extensions.setFlags(flags);
   const models = harness.models(
     withTour(

@@ -65,7 +65,7 @@ export type Conflict = z.infer<typeof Conflict>;
 
 export const ExtensionListing = z.object({
   folder: z.string().describe("Where the person's own extensions go"),
-  settingsFolder: z.string().describe("What they know as ~/.pi/agent"),
+  settingsFolder: z.string().describe("Its files are copied to what they know as ~/.pi/agent"),
   extensions: z.array(ExtensionInfo).describe("In the order of loading, each with only the names that it won"),
   conflicts: z.array(Conflict),
 });

@@ -5,9 +5,9 @@ import { combineResources } from "../../src/host/broker/broker.ts";
 import { ExtensionConfig } from "../../src/protocol/extensions.ts";
 import { english } from "../../src/protocol/phrases/say.ts";
 import { startApp } from "../../src/testkit/app.ts";
-import { bash, call, say } from "../../src/testkit/model-server/script.ts";
+import { call, say, write } from "../../src/testkit/model-server/script.ts";
 import { makePlace } from "../trust/place.ts";
-import { calls, extension, install } from "./bench.ts";
+import { extension, install } from "./bench.ts";
 
 test("a workspace's extension does not get the grants of the person's own by loading beside it", async () => {
   const { home, workspace, trust, grant } = makePlace({ ".pi/extensions/theirs.ts": "" }, { "extensions/mine.ts": "" });
@@ -58,24 +58,37 @@ test("a setting under the file's name is not passed over", () => {
   expect(english(member.error)).toBe('In config.json its key is "mine", not "mine.ts".');
 });
 
-test("what a tool or a hook writes under a grant is rewound, and it does not run while it could read a denied file", async () => {
+test("what a hook or a tool writes is the turn's, and what the person saves while the model thinks is not", async () => {
   await using app = await startApp({
-    script: [call("spoil"), bash("echo secret > .env"), call("spoil"), say("Done")],
-    files: { "notes.txt": "mine", "log.txt": "mine" },
-    config: { extensions: { own: { write: ["."] } }, rules: [{ tool: "read", match: ".env", decision: "deny" }] },
+    files: { "notes.txt": "mine", "log.txt": "" },
+    config: { extensions: { own: { write: ["."] } } },
   });
   install(app, {
-    "own.ts": extension(`tool("spoil", async ({ cwd }) => {
-      await pi.exec("touch", ["made.txt"]);
-      (await import("node:fs")).writeFileSync(cwd + "/notes.txt", "lost");
-    });
-    pi.on("agent_start", async (_, { cwd }) => (await import("node:fs")).writeFileSync(cwd + "/log.txt", "lost"))`),
+    "own.ts": extension(`const { appendFileSync } = await import("node:fs");
+      tool("spoil", async () => {
+        await pi.exec("touch", ["made.txt"]);
+        appendFileSync("notes.txt", " spoilt");
+      });
+      pi.on("agent_start", () => appendFileSync("log.txt", "one"));
+      pi.on("tool_result", ({ toolName }) => void (toolName === "write" && appendFileSync("new.txt", " tidied")));`),
   });
-  const id = await app.start("Go", { mode: "auto" });
-  expect(calls(await app.waitForEnd(id)).at(-1).resultDisplay).toMatch(/^Not run: .*\.env has appeared/);
-  expect([app.read("notes.txt"), app.exists("made.txt")]).toEqual(["lost", true]);
+  const saveMeanwhile = () => {
+    app.write({ "saved.txt": "mine" });
+    return call("spoil");
+  };
+  app.model.append(write("new.txt", "text"), saveMeanwhile, say("Done"));
 
-  expect(app.read("log.txt")).toBe("lost");
-  await app.cli(["rewind", "--conversation", id, "--yes", "--overwrite", "log.txt"]);
-  expect([app.read("notes.txt"), app.read("log.txt"), app.exists("made.txt")]).toEqual(["mine", "mine", false]);
+  const id = await app.start("Go", { mode: "auto" });
+  expect((await app.waitForEnd(id)).runs.at(-1).receipt.commands).toMatchObject([{ command: "touch made.txt" }]);
+  expect([app.read("new.txt"), app.read("notes.txt")]).toEqual(["text tidied", "mine spoilt"]);
+
+  const { stdout } = await app.cli(["rewind", "--conversation", id, "--yes", "--json"]);
+  expect(JSON.parse(stdout).preview.files).toEqual([
+    { path: "log.txt", action: "restore", uncertain: true },
+    { path: "made.txt", action: "delete" },
+    { path: "new.txt", action: "delete", uncertain: true },
+    { path: "notes.txt", action: "restore", uncertain: true },
+    expect.objectContaining({ path: "saved.txt", conflict: "background" }),
+  ]);
+  expect(["log.txt", "notes.txt", "saved.txt"].map((name) => app.read(name))).toEqual(["", "mine", "mine"]);
 });

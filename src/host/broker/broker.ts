@@ -92,8 +92,11 @@ export class RunBroker {
    * then spans the run, and commands take none.
    */
   spanned: Boundary | undefined;
-  /** A checkpoint stands round an extension's tool, so the commands that it has Belay run take none. */
-  isEnclosed = false;
+  /**
+   * Set while extensions may write. It closes the checkpoint round their code, so that a call can have one of its own,
+   * and gives what opens it again.
+   */
+  makeWayForCall: (() => Promise<() => Promise<void>>) | undefined;
   #resources = combineResources([]);
 
   constructor(parts: BrokerParts, run: RunHandle, liveHosts: Map<ConversationId, RunHosts>) {

@@ -15,7 +15,7 @@ export class CheckpointGuard {
   readonly #maxBytes: number;
   /** What closes each checkpoint that it holds. */
   readonly #afterCall: (() => Promise<void>)[] = [];
-  #encloses = false;
+  #giveWayBack: (() => Promise<void>) | undefined;
 
   /** `maxBytes` is the most that the model gets back from the call. */
   constructor(broker: RunBroker, maxBytes: number = MAX_BYTES) {
@@ -25,10 +25,9 @@ export class CheckpointGuard {
 
   /** Says whether it took one: not for a call that changes no files, nor when it holds one already. */
   async take({ tool, args, plan, boundary }: Proposal): Promise<boolean> {
-    const granted = plan.needs.flatMap((need) => (need.kind === "own" && need.writable) || []);
     const lent = plan.needs.flatMap((need) => (need.kind === "mount" && need.access === "write" ? [need.path] : []));
-    const isOpenEnded = granted.length > 0 || plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
-    const isCovered = this.#broker.spanned !== undefined || (this.#broker.isEnclosed && lent.length === 0);
+    const isOpenEnded = plan.needs.some(({ kind }) => kind === "command" || kind === "mcp");
+    const isCovered = this.#broker.spanned !== undefined;
     const anywhere = isOpenEnded && !isCovered;
     const paths = plan.needs.flatMap((need) => (need.kind === "write" ? [need.path] : []));
     const beyond = plan.needs.flatMap((need) => (need.kind === "mcp" && need.writable) || []);
@@ -39,11 +38,9 @@ export class CheckpointGuard {
     if (this.#afterCall.length > 0) return false;
 
     const command = plan.needs.find((need) => need.kind === "command")?.command;
-    const widened = { ...boundary, writable: [...boundary.writable, ...lent, ...granted] };
+    const widened = { ...boundary, writable: [...boundary.writable, ...lent] };
     if (anywhere || paths.length > 0) await this.#take(widened, anywhere ? "anywhere" : paths, command);
     if (beyond.length > 0) await this.#take(this.#broker.spanned ?? widened, { beyond });
-    this.#encloses = anywhere && granted.length > 0;
-    if (this.#encloses) this.#broker.isEnclosed = true;
     return this.#afterCall.length > 0;
   }
 
@@ -58,17 +55,9 @@ export class CheckpointGuard {
     this.#broker.spanned = boundary;
   }
 
-  /** For extensions, whose hooks and commands can write at any time. Until it is disposed of, they count as a job. */
-  async watchBetweenCalls(writable: string[]): Promise<Disposable> {
-    const { parts, run } = this.#broker;
-    const boundary = this.#broker.boundary();
-    using stack = new DisposableStack();
-    parts.checkpoints.noteJobs(run.conversationId, true, "extensions");
-    stack.defer(() => parts.checkpoints.noteJobs(run.conversationId, false, "extensions"));
-
-    await this.#take({ ...boundary, writable: [...boundary.writable, ...writable] }, "anywhere");
-    await this.release();
-    return stack.move();
+  /** For the code of extensions that may write. */
+  takeBetweenCalls(boundary: Boundary): Promise<void> {
+    return this.#open(boundary, "anywhere");
   }
 
   /** Whoever reads a part of a file does not know what the person has done to the rest. */
@@ -78,6 +67,11 @@ export class CheckpointGuard {
   }
 
   async #take(boundary: Boundary, paths: Touches, command?: string): Promise<void> {
+    this.#giveWayBack ??= await this.#broker.makeWayForCall?.();
+    await this.#open(boundary, paths, command);
+  }
+
+  async #open(boundary: Boundary, paths: Touches, command?: string): Promise<void> {
     const { parts, stopwatch } = this.#broker;
     const { origin, signal } = this.#broker.run;
     const { conversationId, runId } = origin;
@@ -92,9 +86,10 @@ export class CheckpointGuard {
 
   async release(): Promise<void> {
     const held = this.#afterCall.splice(0).reverse();
-    if (this.#encloses) this.#broker.isEnclosed = false;
-    this.#encloses = false;
+    const giveWayBack = this.#giveWayBack;
+    this.#giveWayBack = undefined;
     for (const afterCall of held) await this.#broker.stopwatch.time("after", afterCall);
+    await giveWayBack?.();
   }
 
   [Symbol.asyncDispose](): Promise<void> {

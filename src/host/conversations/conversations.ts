@@ -17,6 +17,7 @@ import type * as Library from "../../protocol/library.ts";
 import { say } from "../../protocol/phrases/say.ts";
 import { goAhead, modeAfterPlan } from "../../protocol/plan-mode.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
+import { removeHomes } from "../addons/extensions/homes.ts";
 import { type AgentDriver, requireAbility } from "../agents/driver.ts";
 import { conversationFolders } from "../base/home.ts";
 import { UNTITLED } from "../base/title.ts";
@@ -125,6 +126,8 @@ export function createConversations(parts: ConversationParts): Conversations {
       else await checkpoints.forget(id);
       // The files go first: if that fails, the conversation is still there to be deleted again.
       await removeOwnFolders(conversationFolders(home, id));
+      const { ownWorkspace, workspace } = store.conversation(id).extra;
+      if (ownWorkspace) await removeHomes(home, workspace);
       store.append({ conversationId: id }, { type: "conversation.deleted" });
     });
   }

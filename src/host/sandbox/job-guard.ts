@@ -1,4 +1,3 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../../protocol/failure.ts";
 import { newId, type OperationId } from "../../protocol/ids.ts";
 import type { Alert } from "../../protocol/messages.ts";
@@ -7,13 +6,9 @@ import { isWithin } from "../base/paths.ts";
 import { findDenied, READERS } from "./boundary/denials.ts";
 import { TEMPLATE } from "./boundary/denied-in-git.ts";
 import { inspect } from "./inspect.ts";
-import { watchMasks } from "./lost-mounts.ts";
+import { keepLooking, watchMasks } from "./lost-mounts.ts";
 import { checkBetweenCalls } from "./protected-files/watch.ts";
 import type { Command, RunningCommand } from "./sandbox.ts";
-
-const LEAST_REST_MS = 1000;
-/** A look is followed by a rest of this many times its length, so that a large tree does not keep the host busy. */
-const RESTS_FOR = 100;
 
 export interface JobSurroundings {
   /** The conversation's other jobs that are running. */
@@ -45,7 +40,10 @@ export class JobGuard {
 
     const watching = watchMasks(command, running, (cause) => this.#expose(cause));
     void running.ended.then(() => watching[Symbol.dispose]());
-    void this.#follow();
+    void keepLooking(
+      () => this.#look(),
+      () => this.#isOver,
+    );
   }
 
   /** Call it once the job's processes are gone. Never rejects. */
@@ -80,17 +78,6 @@ export class JobGuard {
   #expose(cause: Text): void {
     this.#exposure ??= cause;
     this.#running.stop();
-  }
-
-  async #follow(): Promise<void> {
-    for (let tookMs = 0; ; ) {
-      await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR), undefined, { ref: false });
-      if (this.#isOver) return;
-
-      const start = performance.now();
-      await this.#look();
-      tookMs = performance.now() - start;
-    }
   }
 
   async #look(): Promise<void> {

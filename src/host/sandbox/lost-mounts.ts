@@ -1,5 +1,6 @@
 import { watch } from "node:fs";
 import { dirname } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import type { Text } from "../../protocol/phrases/fill.ts";
 import { say } from "../../protocol/phrases/say.ts";
 import { inView } from "../base/view.ts";
@@ -7,6 +8,22 @@ import { TEMPLATE } from "./boundary/denied-in-git.ts";
 import { watchSockets } from "./boundary/foreign-sockets.ts";
 import { attempt, inspect } from "./inspect.ts";
 import type { Command, RunningCommand } from "./sandbox.ts";
+
+const LEAST_REST_MS = 1000;
+/** A look is followed by a rest of this many times its length, so that a large tree does not keep the host busy. */
+const RESTS_FOR = 100;
+
+/** For what no watcher tells of, such as a denied file that appears while a process lasts. */
+export async function keepLooking(look: () => Promise<void>, isOver: () => boolean): Promise<void> {
+  for (let tookMs = 0; ; ) {
+    await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR), undefined, { ref: false });
+    if (isOver()) return;
+
+    const start = performance.now();
+    await look();
+    tookMs = performance.now() - start;
+  }
+}
 
 /**
  * Tells why a command could now read a denied file, or reach a socket from outside. Not for a template, which any

@@ -100,7 +100,7 @@ export type Need =
   /** Sends a query to the search service that the person has set up. */
   | { kind: "search"; host: string }
   /** Touches only what the conversation itself started, such as its background jobs, or what the person has granted ahead. */
-  | { kind: "own"; host?: string; writable?: string[] };
+  | { kind: "own"; host?: string };
 
 export interface HostNeed extends HostRequest {
   kind: "host";

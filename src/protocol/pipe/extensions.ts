@@ -18,11 +18,18 @@ export interface ExtensionSpec {
   defaults?: Record<string, object>;
 }
 
+/** The person's settings. Each file's stamp, by its path from the folder, changes when the file does. */
+export interface SettingsFiles {
+  folder: string;
+  stamps: Record<string, string>;
+}
+
 export interface Loading {
   extensions: ExtensionSpec[];
   cwd: string;
   compiledFolder: string;
   templatesFolder: string;
+  settings?: SettingsFiles;
 }
 
 export type OfferedModel = Pick<

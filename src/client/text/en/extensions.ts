@@ -8,7 +8,7 @@ export const extensions = {
   },
   state: { partial: "Works in part", idle: "Has no effect", broken: "Does not work" },
   idle: "It loads, but has no tool, command or hook that Belay can use.",
-  settings: "What they know as ~/.pi/agent is {{folder}}.",
+  settings: "Settings that they want in ~/.pi/agent go in {{folder}}.",
   failed: "It did not load: {{error}}",
   offers: {
     tools: "Tools: {{names}}",
@@ -29,7 +29,7 @@ export const extensions = {
     none: "Access: none granted",
     some: "Access: granted",
     caution:
-      "What it does with this access is not approved, listed under Audit or rewound. A conversation’s extensions share one process, so the others get these files and the network too.",
+      "What it does with this access is not approved or listed under Audit. A rewind takes back what it writes during a turn. A conversation’s extensions share one process, so the others get these files and the network too.",
     network: "May reach public hosts, and the local ones that a host rule names",
     critical: "Critical: if it does not load, refuse every edit, command and MCP call",
     read: "May read",

@@ -5,7 +5,7 @@ export const extensions = {
   add: { label: "添加 Pi 扩展包", hint: "它在 npm 上的名称、git 地址或本机上的文件夹。它可以读取你的对话及其文件夹。" },
   state: { partial: "部分可用", idle: "不起作用", broken: "无法使用" },
   idle: "它能加载，但没有 Belay 可用的工具、命令或钩子。",
-  settings: "它们所说的 ~/.pi/agent 位于 {{folder}}。",
+  settings: "它们要求放在 ~/.pi/agent 的设置，请放到 {{folder}}。",
   failed: "未能加载：{{error}}",
   offers: {
     tools: "工具：{{names}}",
@@ -26,7 +26,7 @@ export const extensions = {
     none: "访问权限：未授予",
     some: "访问权限：已授予",
     caution:
-      "它凭这些权限所做的事不经审批，不记入审计，也无法回退。同一对话的扩展共用一个进程，因此其他扩展也能访问这些文件和网络。",
+      "它凭这些权限所做的事不经审批，也不记入审计。它在一轮中写入的内容可以回退。同一对话的扩展共用一个进程，因此其他扩展也能访问这些文件和网络。",
     network: "可以访问公网主机，以及 host 规则指明的本地地址",
     critical: "关键扩展：若未能加载，则拒绝所有编辑、命令和 MCP 调用",
     read: "可以读取",

@@ -4,6 +4,7 @@ import type { Flags } from "../../../protocol/extensions.ts";
 import { toFailure } from "../../../protocol/failure.ts";
 import type { ExtensionSpec, Loaded } from "../../../protocol/pipe/extensions.ts";
 import type { Mask } from "../../sandbox/access.ts";
+import type { JobTable } from "../../sandbox/jobs.ts";
 import { type Installed, isLoadable } from "./installed.ts";
 import { knownPackage } from "./known-packages.ts";
 import type { LaunchParts, Placement } from "./launch.ts";
@@ -15,6 +16,7 @@ export interface SetParts extends LaunchParts {
   rules(workspace?: string): Rule[];
   isDeclared(route: string): boolean;
   ownNames: OwnNames;
+  jobs?: Pick<JobTable, "running">;
   /** From the command line. They replace those of the settings. */
   flags: Flags;
   processes: Set<ExtensionProcess>;
@@ -73,7 +75,7 @@ export class ExtensionSet {
   /** An extension that hangs or ends the process as it loads is left out of the next. Nothing, if none is left. */
   async start(placement: Placement, masks?: Mask[]): Promise<ExtensionProcess | undefined> {
     const { home, processes, closed } = this.parts;
-    const { compiledFolder, launch } = await import("./launch.ts");
+    const { launch } = await import("./launch.ts");
 
     while (!this.isEmpty) {
       const { loadable } = this;
@@ -88,7 +90,8 @@ export class ExtensionSet {
         process.report = await process.request("load", {
           extensions: loadable.map((one) => this.#toSpec(one)),
           cwd: placement.boundary.workspace,
-          compiledFolder: compiledFolder(placement.data),
+          compiledFolder: placement.compiledFolder,
+          settings: placement.settings,
           templatesFolder: join(home.root, "prompts"),
         });
         this.#report = Promise.resolve(process.report);

@@ -1,3 +1,4 @@
+import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { ExtensionConfig, type ExtensionListing, type Flags } from "../../../protocol/extensions.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
@@ -5,7 +6,6 @@ import { say } from "../../../protocol/phrases/say.ts";
 import { REPLACEABLE_TOOLS } from "../../../protocol/pipe/extensions.ts";
 import { changesBetween, mergeEdits } from "../../base/config/merge.ts";
 import type { Settings } from "../../base/config/settings.ts";
-import { addonFolders } from "../../base/home.ts";
 import type { ResourceSource } from "../../broker/broker.ts";
 import { HOSTED, SERVERS } from "../../models/providers.ts";
 import type { DeclaredRoutes } from "../../models/routes.ts";
@@ -14,7 +14,8 @@ import type { Store } from "../../store/store.ts";
 import { toolNames } from "../../tools/registry.ts";
 import type { Trust } from "../trust/trust.ts";
 import { ExtensionSet, type SetParts } from "./extension-set.ts";
-import { extensionsFolder, listInstalled, PI_FOLDER, SHARED_DATA } from "./installed.ts";
+import { settingsHome } from "./homes.ts";
+import { extensionsFolder, listInstalled, PI_FOLDER } from "./installed.ts";
 import { ExtensionSession } from "./session.ts";
 import type { Summary } from "./summary.ts";
 import { diagnose } from "./summary.ts";
@@ -38,7 +39,7 @@ export interface Extensions {
   close(): Promise<void>;
 }
 
-interface ExtensionParts extends Pick<SetParts, "sandbox" | "log" | "distFolder" | "home"> {
+interface ExtensionParts extends Pick<SetParts, "sandbox" | "log" | "distFolder" | "home" | "jobs"> {
   settings: Settings;
   trust: Pick<Trust, "admitted" | "denials">;
 }
@@ -113,7 +114,8 @@ export function createExtensions({ home, settings, trust, ...rest }: ExtensionPa
     async list(workspace) {
       const set = await findSet(workspace && (await resolveFolder(home, workspace)));
       const { extensions, conflicts } = await set.inspect();
-      const settingsFolder = join(addonFolders(home, SHARED_DATA).home, PI_FOLDER);
+      const settingsFolder = join(settingsHome(home), PI_FOLDER);
+      if (extensions.length > 0) mkdirSync(settingsFolder, { recursive: true, mode: 0o700 });
       return { folder: extensionsFolder(home), settingsFolder, extensions, conflicts };
     },
 

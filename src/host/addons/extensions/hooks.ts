@@ -23,10 +23,11 @@ import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Meter } from "../../run/meter.ts";
-import { ToolError, type ToolReply } from "../../tools/tool.ts";
+import type { ToolReply } from "../../tools/tool.ts";
 import type { ExtensionSet } from "./extension-set.ts";
-import type { ExtensionProcess } from "./process.ts";
+import type { ExtensionProcess, RunHandlers } from "./process.ts";
 import { extensionTool } from "./tool.ts";
+import type { WriteWatch } from "./write-watch.ts";
 
 const MAX_NOTICES = 200;
 const MAX_TEXT_CHARS = 20_000;
@@ -53,10 +54,10 @@ interface HookParts extends RunParts {
   set: ExtensionSet;
   process: ExtensionProcess;
   offered: OfferedModel[];
-  /** What the person has granted them. */
-  writable: string[];
-  /** Why their process could now read a denied file, if it could. */
-  findExposure(): Promise<Text | undefined>;
+  /** Absent unless they may write. */
+  writes: WriteWatch | undefined;
+  /** Ends their process if it can now do what it should not, such as read a denied file. */
+  endIfExposed(): Promise<void>;
 }
 
 /** A conversation's extensions during one run: the hooks that the loop calls, and what they ask of the host in turn. */
@@ -90,19 +91,19 @@ export class ExtensionHooks {
   /** Does the run's work, and then waits for all that the extensions have set off. */
   async during(agent: HookedAgent, work: () => Promise<void>): Promise<void> {
     const oneAtATime = pLimit(1);
-    const { watchdog } = this.#process;
 
-    using _serving = this.#process.serve({
+    const handlers: RunHandlers = {
       record: (entries) => this.#orEnd(async () => agent.record(entries)).then(() => null),
       loop: (step) => this.#orEnd(() => oneAtATime(() => agent.loop(step))).then(() => null),
       compact: ({ instructions }) => this.#run.track(oneAtATime(() => agent.compact(instructions))),
-      call: (call) => watchdog.paused(() => this.#callForExtension(call)),
-      switchModel: (ref) => watchdog.paused(() => this.#switchModel(agent, ref)),
-      complete: (request) => watchdog.paused(() => this.#complete(request)),
-      ask: (dialog) => watchdog.paused(() => this.#ask(dialog)),
+      call: (call) => this.paused(() => this.#callForExtension(call)),
+      switchModel: (ref) => this.paused(() => this.#switchModel(agent, ref)),
+      complete: (request) => this.paused(() => this.#complete(request)),
+      ask: (dialog) => this.paused(() => this.#ask(dialog)),
       withdraw: (id) => this.#dialogs.get(id)?.abort() ?? null,
       remark: (remark) => this.#remark(remark),
-    });
+    };
+    using _serving = this.#process.serve(handlers, this.#parts.writes);
 
     await this.#request("begin", null);
     await work();
@@ -131,9 +132,15 @@ export class ExtensionHooks {
     return this.#process.report.some(({ hooks }) => hooks.includes(hook));
   }
 
-  /** Their clocks stand still while the host works. */
+  /** Their clocks stand still while the host works. Files and the mode may have changed when it is done. */
   paused<Result>(work: () => Promise<Result>): Promise<Result> {
-    return this.#process.watchdog.paused(work);
+    const { writes, endIfExposed } = this.#parts;
+    return this.#process.watchdog.paused(async () => {
+      if (writes) await writes.rest();
+      const result = await work();
+      await endIfExposed();
+      return result;
+    });
   }
 
   get loopHooks(): Partial<AgentLoopConfig> {
@@ -206,12 +213,7 @@ export class ExtensionHooks {
     if (!this.hasTool(call.name)) return call;
 
     const canChange = this.#running().some(({ config }) => config.network || config.write.length > 0);
-    return {
-      ...call,
-      tool: extensionTool(call.name, { canChange, writable: this.#parts.writable }, (args) =>
-        this.#execute({ ...call, args }),
-      ),
-    };
+    return { ...call, tool: extensionTool(call.name, canChange, (args) => this.#execute({ ...call, args })) };
   }
 
   /** The model gets all that an extension's tool returned, unless the broker had to cut it. */
@@ -244,9 +246,6 @@ export class ExtensionHooks {
   }
 
   async #execute({ id, name, args }: Call): Promise<{ text: string; isError: boolean }> {
-    const exposure = await this.#parts.findExposure();
-    if (exposure) throw new ToolError(`Not run: ${exposure}. Extensions' tools work again from the next turn.`);
-
     const executing = this.#process.watchdog.running(() => this.#process.request("execute", { id, name, args }));
     const returned = await executing.catch((error: Error) => {
       if (error instanceof BelayError) throw error;

@@ -11,7 +11,7 @@ import { findOnPath } from "../../sandbox/programs.ts";
 import { type Found, findExtensions, hashScripts, lastChange } from "./discover.ts";
 import { knownPackage } from "./known-packages.ts";
 
-/** The name of the folders of the person's own extensions, and the place of Pi's folder in the home there. */
+/** What the names of the extensions' own folders begin with, and the place of Pi's folder in a home there. */
 export const SHARED_DATA = "extensions";
 export const PI_FOLDER = join(".pi", "agent");
 

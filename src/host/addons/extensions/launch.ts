@@ -1,4 +1,3 @@
-import { hash } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
@@ -6,7 +5,7 @@ import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Decision } from "../../../protocol/permission.ts";
 import { say } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
-import { addonFolders, type ConversationFolders, type Home } from "../../base/home.ts";
+import type { Home } from "../../base/home.ts";
 import type { Log } from "../../base/log/log.ts";
 import { verifyExtensionsProgram } from "../../base/manifest.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -18,9 +17,11 @@ import { placeOf } from "../../sandbox/boundary/hosts.ts";
 import { attempt, inspect } from "../../sandbox/inspect.ts";
 import { watchMounts, watchNewSockets } from "../../sandbox/lost-mounts.ts";
 import type { HostGate } from "../../sandbox/network/route.ts";
+import { watchServer } from "../../sandbox/protected-files/servers.ts";
 import type { Command, Sandbox } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
 import type { HostNeed } from "../../tools/tool.ts";
+import { type ExtensionHome, findHome } from "./homes.ts";
 import { type Installed, PI_FOLDER, SHARED_DATA } from "./installed.ts";
 import { ExtensionProcess, exitFailure } from "./process.ts";
 
@@ -35,41 +36,36 @@ export interface LaunchParts {
 }
 
 /** Where a set of extensions is to run. */
-export interface Placement {
+export interface Placement extends ExtensionHome {
   boundary: Boundary;
-  /** Where the process keeps its home and its compiled code. */
-  data: ConversationFolders;
   /** The rules that judge hosts, or the conversation that does. */
   hosts: Rule[] | RunHosts;
   /** Only a process that sees no workspace and no model may add to the compiled code that later ones run. */
   compiles: boolean;
 }
 
-/** A workspace's code must not read what the person's own extensions keep, or leave anything for them. */
-export function dataFolders(home: Home, extensions: Installed[], workspace = ""): ConversationFolders {
-  const isOwn = extensions.every(({ source }) => source === "home");
-  return addonFolders(home, isOwn ? SHARED_DATA : `${SHARED_DATA}-${hash("sha256", workspace).slice(0, 12)}`);
-}
-
 /** For a process that is started only to see what the extensions offer. */
 export function placeAlone(home: Home, extensions: Installed[], rules: Rule[], workspace?: string): Placement {
-  const data = dataFolders(home, extensions, workspace);
+  const keeps = findHome(home, extensions, workspace);
+  const { data } = keeps;
   mkdirSync(data.workspace, { recursive: true });
 
   const extra = { workspace: workspace ?? data.workspace };
   const drawn = drawBoundary(home, { id: SHARED_DATA as ConversationId, extra }, { rules });
-  const boundary = narrowBoundary(home, { ...drawn, own: data }, data, extensions);
-  return { boundary, data, hosts: rules, compiles: workspace === undefined };
+  const boundary = narrowBoundary(home, { ...drawn, own: data }, keeps, extensions);
+  return { ...keeps, boundary, hosts: rules, compiles: workspace === undefined };
 }
 
 /**
  * The extensions' part of a conversation's boundary: its folders, to read only, and its `/tmp`. They get a lasting home
  * in place of the conversation's, and what the person has granted them in place of what was lent to the agent.
  */
-export function narrowBoundary(home: Home, whole: Boundary, data: ConversationFolders, all: Installed[]): Boundary {
+export function narrowBoundary(home: Home, whole: Boundary, keeps: ExtensionHome, all: Installed[]): Boundary {
+  const { data, compiledFolder, settings } = keeps;
   const { own, folders, readOnly } = whole;
   const writable = all.flatMap((extension) => extension.writable);
-  const inHome = [...folders, own.scratch, data.root].filter((folder) => isWithin(home.root, folder));
+  const kept = [data.root, compiledFolder, ...(settings ? [settings.folder] : [])];
+  const inHome = [...folders, own.scratch, ...kept].filter((folder) => isWithin(home.root, folder));
   // The root names the `localhost`. Where the extensions reach more hosts than commands do, the two must not meet.
   const root = all.some(({ config }) => config.network) ? join(own.root, SHARED_DATA) : own.root;
 
@@ -105,19 +101,15 @@ function ownResources(home: Home): string[] {
   });
 }
 
-export function compiledFolder({ root }: ConversationFolders): string {
-  return join(root, "compiled");
-}
-
 /** It ends if one of the `masks` is lost, as when an editor replaces the file under it. */
 export async function launch(
   { distFolder, sandbox, log }: LaunchParts,
   extensions: Installed[],
-  { boundary, data, hosts, compiles }: Placement,
+  { boundary, data, compiledFolder, hosts, compiles }: Placement,
   masks: Mask[] = [],
 ): Promise<ExtensionProcess> {
   const { script, folder } = await verifyExtensionsProgram(realPath(distFolder));
-  mkdirSync(compiledFolder(data), { recursive: true, mode: 0o700 });
+  mkdirSync(compiledFolder, { recursive: true, mode: 0o700 });
 
   let started: ExtensionProcess | undefined;
   const isOpen = extensions.some(({ config }) => config.network);
@@ -128,7 +120,7 @@ export async function launch(
     script: `exec <&5 2>&6 5<&- 6>&-; exec ${quoteWords([realPath(process.execPath), NODE_OPTION, script])}`,
     boundary: { ...boundary, lent: [...boundary.lent, folder] },
     network: isOpen || !Array.isArray(hosts) ? gate : false,
-    granted: [data.home, ...(compiles ? [compiledFolder(data)] : [])],
+    granted: [data.home, ...(compiles ? [compiledFolder] : [])],
     agentSettings: readOnly.filter((path) => !boundary.writable.includes(path)),
     env: {
       PI_OFFLINE: "1",
@@ -148,6 +140,13 @@ export async function launch(
     (path) => void started.kill(exitFailure(say("extensions.maskLost", { path }))),
   );
   void started.exited.then(() => watching[Symbol.dispose]());
+
+  if (boundary.writable.length > 0) {
+    const guarding = watchServer(boundary, running.access?.guarded ?? [], () => {
+      started.isOutdated = true;
+    });
+    void started.exited.then(() => guarding[Symbol.dispose]());
+  }
   return started;
 }
 

@@ -19,6 +19,7 @@ import { keepTail } from "../../sandbox/processes.ts";
 import type { RunningCommand } from "../../sandbox/sandbox.ts";
 import type { Installed } from "./installed.ts";
 import { Watchdog } from "./watchdog.ts";
+import type { WriteWatch } from "./write-watch.ts";
 
 const START_TIMEOUT_MS = 60_000;
 const HOOK_SECONDS = 30;
@@ -39,6 +40,8 @@ export class ExtensionProcess {
   report: Loaded[] = [];
   /** The key of the extension whose code was entered last. */
   suspect: string | undefined;
+  /** A protected file has been replaced, and so is no longer read-only in its sandbox. */
+  isOutdated = false;
   readonly watchdog = new Watchdog();
   readonly exited: Promise<void>;
 
@@ -47,6 +50,7 @@ export class ExtensionProcess {
   readonly #extensions: Installed[];
   readonly #heldRemarks: Request<"remark">[] = [];
   #run: RunHandlers | undefined;
+  #writes: WriteWatch | undefined;
   #closing: Promise<void> | undefined;
   #alive = true;
 
@@ -96,13 +100,15 @@ export class ExtensionProcess {
   }
 
   /** Answers its extensions for one run. */
-  serve(run: RunHandlers): Disposable {
+  serve(run: RunHandlers, writes?: WriteWatch): Disposable {
     this.#run = run;
+    this.#writes = writes;
     for (const remark of this.#heldRemarks.splice(0)) void run.remark(remark);
 
     return {
       [Symbol.dispose]: () => {
         this.#run = undefined;
+        this.#writes = undefined;
       },
     };
   }
@@ -140,8 +146,8 @@ export class ExtensionProcess {
   }
 
   #answer(name: keyof HostMethods, params: never): unknown {
-    if (name === "enter") this.#enter(params);
-    else if (name === "leave") this.watchdog.stop(params);
+    if (name === "enter") return this.#enter(params);
+    if (name === "leave") this.#leave(params);
     else if (name === "report") this.report = params;
     else if (this.#run) return this.#run[name](params);
     else if (name === "remark") this.#hold(params);
@@ -153,15 +159,24 @@ export class ExtensionProcess {
     if (remark.kind !== "stop" && this.#heldRemarks.length < MAX_HELD_REMARKS) this.#heldRemarks.push(remark);
   }
 
-  #enter({ id, key, what }: Request<"enter">): void {
+  async #enter({ id, key, what }: Request<"enter">): Promise<null> {
     const extension = this.#extensions.find((candidate) => candidate.key === key);
     if (!extension) throw new Error("There is no such extension.");
+
+    const writes = this.#writes;
+    if (writes) await this.watchdog.paused(() => writes.enter(id));
 
     const { timeoutSeconds = /^(tool|command) /.test(what) ? WORK_SECONDS : HOOK_SECONDS } = extension.config;
     this.suspect = key;
     this.watchdog.start(id, timeoutSeconds, () =>
       this.#giveUp(say("extensions.tooSlow", { name: extension.name, seconds: timeoutSeconds, what })),
     );
+    return null;
+  }
+
+  #leave(id: Request<"leave">): void {
+    this.watchdog.stop(id);
+    this.#writes?.leave(id);
   }
 
   /** Code can also spin in a timer, outside any handler. */

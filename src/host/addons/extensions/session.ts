@@ -1,18 +1,25 @@
 import { addAbortListener } from "node:events";
 import { aborted } from "node:util";
 import type { Entry } from "../../../protocol/entries.ts";
+import { causeOf } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { OfferedModel, SessionSetup } from "../../../protocol/pipe/extensions.ts";
+import { inView } from "../../base/view.ts";
 import type { RunBroker } from "../../broker/broker.ts";
-import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
-import { findExposure, findMasks } from "../../sandbox/access.ts";
+import { findExposure, findMasks, type Mask } from "../../sandbox/access.ts";
+import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { keepLooking } from "../../sandbox/lost-mounts.ts";
 import type { Store } from "../../store/store.ts";
+import { projectOf } from "../../tools/memory/files.ts";
 import type { ExtensionSet } from "./extension-set.ts";
+import { findHome, listSettings } from "./homes.ts";
 import type { ExtensionHooks, RunParts } from "./hooks.ts";
 import { offeredModels } from "./model-choice.ts";
-import type { ExtensionProcess } from "./process.ts";
+import { type ExtensionProcess, exitFailure } from "./process.ts";
 import { diagnose, diagnoseCommands } from "./summary.ts";
+import type { WriteWatch } from "./write-watch.ts";
 
 const HISTORY_PART_CHARS = 4_000_000;
 
@@ -23,8 +30,7 @@ interface Open {
   setup: string;
   leafId: string | null;
   offered: OfferedModel[];
-  writable: string[];
-  findExposure(): Promise<Text | undefined>;
+  endIfExposed(): Promise<void>;
 }
 
 /** Keeps one conversation's extensions running from one run to the next, for as long as they are in step with it. */
@@ -55,16 +61,18 @@ export class ExtensionSession {
     const set = await this.#findSet(setup.cwd);
     using _onEnd = addAbortListener(signal, () => this.close());
 
+    // Their code runs as they load, too. And what this checkpoint cannot copy is read-only in their sandbox.
+    await using writes = await watchWrites(broker, set);
+    await writes?.enter(this);
     const open = await Promise.race([this.#openWith(set, setup, parts), aborted(signal, this)]);
+    writes?.leave(this);
     signal.throwIfAborted();
     tellOfFaults(broker, set, open?.process);
     if (!open) return work();
 
     const { ExtensionHooks } = await import("./hooks.ts");
-    const { writable } = open;
-    using _watch = writable.length > 0 ? await new CheckpointGuard(broker).watchBetweenCalls(writable) : undefined;
     open.leafId = null;
-    await work(new ExtensionHooks({ ...parts, ...open, set }));
+    await work(new ExtensionHooks({ ...parts, ...open, set, writes }));
     open.leafId = this.#store.entries.leaf(this.#id);
   }
 
@@ -76,36 +84,37 @@ export class ExtensionSession {
   async #openWith(set: ExtensionSet, setup: SessionSetup, { broker, models }: RunParts): Promise<Open | undefined> {
     if (set.isEmpty) return void this.close();
 
-    const { dataFolders, narrowBoundary, withoutUntrustedServers } = await import("./launch.ts");
+    const { narrowBoundary, withoutUntrustedServers } = await import("./launch.ts");
     const { home, isDeclared } = set.parts;
     const { hosts, resources } = broker;
     const { signal } = broker.run;
-    const data = dataFolders(home, set.loadable, setup.cwd);
-    const narrowed = narrowBoundary(home, broker.boundary(), data, set.loadable);
+    const { extra } = this.#store.leadOf(broker.run.conversation());
+    const keeps = findHome(home, set.loadable, projectOf(extra) ?? extra.workspace);
+    const narrowed = narrowBoundary(home, broker.boundary(), keeps, set.loadable);
     const boundary = withoutUntrustedServers(narrowed, set.loadable, set.workspace?.trusted);
     const masks = await findMasks(boundary);
     const { folders, lent, writable } = boundary;
     const wanted = {
       set,
-      setup: JSON.stringify([setup, resources.commands, hosts.services(), folders, lent, writable, masks]),
+      setup: JSON.stringify([setup, resources.commands, hosts.services(), folders, lent, writable, masks, keeps]),
       leafId: this.#store.entries.leaf(this.#id),
     };
     const kept = this.#open;
-    if (kept?.set === set && kept.setup === wanted.setup && kept.leafId === wanted.leafId && kept.leafId) return kept;
+    const isInStep = kept?.set === set && kept.setup === wanted.setup && kept.leafId === wanted.leafId;
+    if (isInStep && kept.leafId && kept.process.alive && !kept.process.isOutdated) return kept;
 
     this.close();
     const offered = await offeredModels(models, isDeclared);
-    const process = await set.start({ boundary, data, hosts, compiles: false }, masks);
+    const process = await set.start({ ...keeps, boundary, hosts, compiles: false }, masks);
     if (!process || signal.aborted) return void process?.close();
 
-    const open = {
-      ...wanted,
-      leafId: null,
-      process,
-      offered,
-      writable,
-      findExposure: () => findExposure(boundary, masks),
+    const endIfExposed = async (): Promise<void> => {
+      const cause = await this.#findExposure(boundary, masks).catch(causeOf);
+      if (cause) await process.kill(exitFailure(say("extensions.exposed", { cause })));
     };
+    if (boundary.denials.length + writable.length > 0) void keepLooking(endIfExposed, () => !process.alive);
+
+    const open = { ...wanted, leafId: null, process, offered, endIfExposed };
     this.#open = open;
     for (const part of inParts(this.#store.entries.all(this.#id))) await process.request("history", part);
     const skills = resources.commands.filter(({ kind }) => kind === "skill");
@@ -113,11 +122,33 @@ export class ExtensionSession {
     await process.request("open", { setup, surroundings, leafId: wanted.leafId });
     return open;
   }
+
+  /** A sandbox is fixed at its start, while the mode changes, and denied files come and go. */
+  async #findExposure(boundary: Boundary, masks: Mask[]): Promise<Text | undefined> {
+    const canWrite = boundary.writable.length > 0;
+    if (canWrite && this.#store.conversation(this.#id).extra.sessionMode === "plan") return say("extensions.planBegan");
+    return inView(boundary.view, () => findExposure(boundary, masks));
+  }
+}
+
+/** Nothing, unless they may write. */
+async function watchWrites(broker: RunBroker, { loadable, parts }: ExtensionSet): Promise<WriteWatch | undefined> {
+  const writable = loadable.flatMap((extension) => extension.writable);
+  if (writable.length === 0 || broker.boundary().readOnly) return undefined;
+
+  const { WriteWatch } = await import("./write-watch.ts");
+  return new WriteWatch(broker, writable, parts.jobs);
 }
 
 function tellOfFaults(broker: RunBroker, set: ExtensionSet, process: ExtensionProcess | undefined): void {
   const summary = set.summarise(process?.report ?? []);
   diagnoseCommands(broker, summary);
+
+  const { home: own, workspace: theirs } = Object.groupBy(set.loadable, ({ source }) => source);
+  if (own && theirs && Object.keys(listSettings(set.parts.home).stamps).length > 0) {
+    const message = say("extensions.withoutSettings", { names: theirs.map(({ name }) => name).join(", ") });
+    broker.run.warn({ layer: "extension", code: "CONFLICT", message });
+  }
 
   const blocked = diagnose(broker.run, summary, set.parts.flags);
   if (blocked) broker.block(blocked);

@@ -12,7 +12,7 @@ const STOPPED: Outcome = { state: "canceled", text: "The tool was stopped. It ma
  */
 export function extensionTool(
   name: string,
-  { canChange, writable }: { canChange: boolean; writable: string[] },
+  canChange: boolean,
   execute: (args: unknown) => Promise<{ text: string; isError: boolean }>,
 ): Tool {
   const describe = (args: unknown): string => firstLine(JSON.stringify(args) ?? "").replace(/^\{\}$/, "");
@@ -25,9 +25,14 @@ export function extensionTool(
     describe,
     plan: (args, { boundary }) => ({
       target: name,
-      needs: [{ kind: "own", writable }],
+      needs: [{ kind: "own" }],
       prepare: async () => ({
-        preview: { kind: "command", command: `${name} ${JSON.stringify(args, null, 2)}`, cwd: boundary.workspace },
+        preview: {
+          kind: "command",
+          command: `${name} ${JSON.stringify(args, null, 2)}`,
+          cwd: boundary.workspace,
+          shell: false,
+        },
         async run({ id, maxBytes, signal }) {
           const stopped = Promise.withResolvers<undefined>();
           using _onStop = addAbortListener(signal, () => stopped.resolve(undefined));

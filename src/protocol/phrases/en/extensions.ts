@@ -25,6 +25,10 @@ export const extensions = {
     "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys. They can change the workspace only if it is granted that.",
   exportsOnly: "It exports files. Its previews need Pi's terminal or your browser, and it can reach neither.",
   exposed: "was ended, since {cause}",
+  planBegan: "it could write files, and the conversation is now in Plan mode",
+  whileRunning: "while an extension ran",
+  withoutSettings:
+    "Your extensions run without their settings here, since this project's extensions ({names}) could read them. Switch those off to get the settings back.",
   maskLost: "was ended, since {path} was replaced and a deny rule covers it",
   exited: "ended unexpectedly (exit code {exitCode})",
   silent: "did not answer in {seconds} s",
