@@ -5,6 +5,7 @@ import type { Answer, Approval, ApprovalItem, Decision, Preview } from "../../pr
 import { say, worded } from "../../protocol/phrases/say.ts";
 import type { Response } from "../run/wait-kinds.ts";
 import { isReadable } from "../sandbox/boundary/boundary.ts";
+import { noteApprovedWrite } from "../sandbox/protected-files/editor-changes.ts";
 import { type Prepared, ToolError } from "../tools/tool.ts";
 import type { CallRequest, Proposal, RunBroker } from "./broker.ts";
 import type { CheckpointGuard } from "./checkpoint-guard.ts";
@@ -102,6 +103,8 @@ export class Authorizer {
       if (verdict && (await guard.take(proposal))) continue;
 
       const result = verdict && (await apply(verdict, proposal));
+      if (result?.kind === "allowed")
+        for (const need of plan.needs) if (need.kind === "write") noteApprovedWrite(need.path);
       if (result) return result;
 
       await guard.release();

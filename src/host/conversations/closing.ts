@@ -4,7 +4,6 @@ import type { EventBody } from "../../protocol/events.ts";
 import { describeFailure, toFailure } from "../../protocol/failure.ts";
 import type { ConversationId, OperationId, RunId } from "../../protocol/ids.ts";
 import type { ToolCall } from "../../protocol/messages.ts";
-import { say } from "../../protocol/phrases/say.ts";
 import type { AgentDriver } from "../agents/driver.ts";
 import type { Home } from "../base/home.ts";
 import { isWithin } from "../base/paths.ts";
@@ -16,7 +15,6 @@ import { type Ending, noticeEvent } from "../run/handle.ts";
 import { closeAbandonedWaits, lapseOf } from "../run/waits.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
 import { inspect } from "../sandbox/inspect.ts";
-import { runsOnOpening } from "../sandbox/protected-files/editor-files.ts";
 import type { Store } from "../store/store.ts";
 import type { Places } from "./places.ts";
 import { type JobChanges, writeReceipt } from "./receipts/receipt.ts";
@@ -157,13 +155,6 @@ export async function closeRun(
   // After the evidence, which clears away the temporary file of a write that was cut short.
   const changes = await stopwatch.time("closing", () => takeCheckpoint(isOfCall));
   const checkpoints = changes && stopwatch.take();
-
-  const paths = (changes?.files ?? []).flatMap(({ path, kind }) =>
-    kind !== "deleted" && runsOnOpening(path) ? path : [],
-  );
-  if (paths.length > 0 && run.kind === "reply") {
-    events.push(noticeEvent({ level: "warning", content: say("changes.runsOnOpening", { paths: paths.join(", ") }) }));
-  }
 
   const isTurn = run.kind === "reply" || run.kind === "shell";
   const receipt = isTurn

@@ -21,6 +21,7 @@ import { lendCaches } from "./home/caches.ts";
 import { lendSettings } from "./home/settings.ts";
 import { attempt, inspect, outermost } from "./inspect.ts";
 import { isRewrittenState } from "./protected-files/agent-settings.ts";
+import { editorFilesOf, runsOnOpening } from "./protected-files/editor-files.ts";
 import { guardHusky } from "./protected-files/husky.ts";
 import { findProjects, holdsNestedRepository } from "./protected-files/nested.ts";
 import { isGuardable } from "./protected-files/settings-guard.ts";
@@ -134,7 +135,8 @@ async function findGuarded(command: Command, open: string[]): Promise<string[]> 
     granted.some(
       (grant) =>
         grant === path ||
-        (isWithin(grant, path) && (runsCodeLater(boundary, grant) || holdsNestedRepository(boundary, grant))),
+        (isWithin(grant, path) &&
+          (runsCodeLater(boundary, grant) || runsOnOpening(grant) || holdsNestedRepository(boundary, grant))),
     );
   // A mount would stop git halfway, so these are watched instead.
   const isOnlyWatched = (path: string): boolean =>
@@ -142,7 +144,9 @@ async function findGuarded(command: Command, open: string[]): Promise<string[]> 
     (basename(path) === ".git" && inspect(path)?.isSymbolicLink()) ||
     (isGitAlone && !path.includes("/.git/") && !!inspect(path) && isTracked(path));
 
-  const ofProjects = [...new Set([...given, ...nested].flatMap(protectedPaths))]
+  // Nobody could tell a job's change to these from the person's own, and a job switches no branch.
+  const ofEditors = isJob ? given.flatMap(editorFilesOf).filter((path) => inspect(path)?.isFile()) : [];
+  const ofProjects = [...new Set([...given, ...nested].flatMap(protectedPaths)), ...ofEditors]
     .filter((path) => !isOnlyWatched(path))
     .flatMap((path) => (inspect(path) ? (attempt(() => realPath(path)) ?? []) : path))
     .filter((path) => [...open, ...granted].some((folder) => isWithin(folder, path)))

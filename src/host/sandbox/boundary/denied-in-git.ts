@@ -129,6 +129,17 @@ export function keptByGit(files: string[]): string[] {
   });
 }
 
+/** Whether git has lately stored a file's very content, and not yet packed it. */
+export function storedByGit(path: string): boolean {
+  const common = findRepository(dirname(path))?.commonFolder;
+  const content = isSmallFile(inspect(path)) ? readPlain(path) : undefined;
+  if (!common || !content) return false;
+
+  return blobIds(content).some((id) =>
+    inspect(join(common, "objects", id.toString("hex", 0, 1), id.toString("hex", 1))),
+  );
+}
+
 function byRepository(paths: string[]): { top: string; gitFolder: string; commonFolder: string; paths: string[] }[] {
   const found = paths.flatMap((path) => {
     const repository = findRepository(dirname(path));

@@ -7,7 +7,7 @@ import { findRepository, isBare, protectedPaths } from "../git.ts";
 import { ancestors, attempt, inspect, isSmallFile, outermost, readSmallFile } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { searchTree } from "../tree-search.ts";
-import { runsOnOpening } from "./editor-files.ts";
+import { editorFilesAmong, runsOnOpening } from "./editor-files.ts";
 import { notablePart, readConfig } from "./git-config.ts";
 import { findGitlinks } from "./gitlinks.ts";
 import { linkTargets } from "./survey.ts";
@@ -18,7 +18,17 @@ const NOT_SEARCHED = [".git", "node_modules", "__pycache__", "site-packages"];
 const KEPT_FOR = 50;
 const MAX_KEPT_MS = 10_000;
 
-const latest = new Map<string, { found: string[]; goodUntil: number }>();
+/** Sets an editor's file apart from the repositories that the same search finds. No path holds it. */
+const EDITORS = "\0";
+
+interface Search {
+  found: string[];
+  editorFiles: string[];
+  folders: string[];
+  goodUntil: number;
+}
+
+const latest = new Map<string, Search>();
 
 /** The folders that a command can write and that may be projects: those that it is given, and the repositories in them. */
 export async function findProjects(command: Command, { afresh = false } = {}): Promise<Projects> {
@@ -27,19 +37,21 @@ export async function findProjects(command: Command, { afresh = false } = {}): P
     inspect(path)?.isDirectory(),
   );
 
-  const found: string[] = [];
+  const searches: Search[] = [];
   // What another agent is granted is its own state, where it clones and deletes as it likes.
   const searched = command.channels ? given.filter((path) => boundary.writable.includes(path)) : given;
-  for (const root of outermost(searched)) found.push(...(await search(boundary, root, afresh)));
+  for (const root of outermost(searched)) searches.push(await search(boundary, root, afresh));
 
-  const others = found.filter((folder) => !given.includes(folder));
-  if (others.length === 0) return { given, nested: [] };
+  const editorFiles = searches.flatMap((each) => each.editorFiles);
+  const hasFolder = (path: string): boolean => searches.some(({ folders }) => folders.includes(path));
+  const others = searches.flatMap(({ found }) => found).filter((folder) => !given.includes(folder));
+  if (others.length === 0) return { given, nested: [], editorFiles, hasFolder };
 
   const gitFolders = [
     ...given.flatMap((folder) => findRepository(folder)?.commonFolder ?? []),
     ...others.map(ownGitFolder),
   ];
-  return { given, nested: others.filter((folder) => !isPartOf(boundary, gitFolders, folder)) };
+  return { given, nested: others.filter((folder) => !isPartOf(boundary, gitFolders, folder)), editorFiles, hasFolder };
 }
 
 /** Where the repository that begins at this folder keeps its data, unless a `.git` file says otherwise. */
@@ -50,6 +62,10 @@ export function ownGitFolder(folder: string): string {
 export interface Projects {
   given: string[];
   nested: string[];
+  /** The files in them that an editor or a shell runs. */
+  editorFiles: string[];
+  /** Whether the search came by this folder. */
+  hasFolder(path: string): boolean;
 }
 
 /** Whether a folder inside the conversation's held a repository at the last search. */
@@ -74,25 +90,30 @@ export function isProtected(boundary: Boundary, path: string): boolean {
   return [...places, ...linkTargets(places)].some((place) => isWithin(place.toLowerCase(), path.toLowerCase()));
 }
 
-async function search({ hidden }: Boundary, root: string, afresh: boolean): Promise<string[]> {
+async function search({ hidden }: Boundary, root: string, afresh: boolean): Promise<Search> {
   const start = performance.now();
   const earlier = latest.get(keyInView(root));
-  if (earlier && !afresh && start < earlier.goodUntil) return earlier.found;
+  if (earlier && !afresh && start < earlier.goodUntil) return earlier;
 
   const unseen = new Set(hidden);
-  const searched = await searchTree({
+  const folders: string[] = [];
+  const all = await searchTree({
     key: `repositories ${root}`,
     roots: [root],
-    skip: (folder) => unseen.has(folder),
+    skip(folder) {
+      folders.push(folder);
+      return unseen.has(folder);
+    },
     visit(folder, entries) {
+      const ofEditors = editorFilesAmong(folder, entries).map((path) => EDITORS + path);
       // Git needs no listing to find its folder.
-      if (!entries) return { found: [folder], enter: [] };
+      if (!entries) return { found: [folder, ...ofEditors], enter: [] };
 
       const holds = (wanted: string): boolean => entries.some(({ name }) => name.toLowerCase() === wanted);
       const bare = holds("head") && isBare(folder);
       const skipped = bare ? [...NOT_SEARCHED, "objects", "refs"] : NOT_SEARCHED;
       return {
-        found: bare || holds(".git") ? [folder] : [],
+        found: bare || holds(".git") ? [folder, ...ofEditors] : ofEditors,
         enter: entries
           .filter((entry) => entry.isDirectory() && !skipped.includes(entry.name))
           .map(({ name }) => join(folder, name)),
@@ -100,6 +121,8 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
     },
   });
 
+  const searched = all.filter((path) => !path.startsWith(EDITORS));
+  const editorFiles = all.filter((path) => path.startsWith(EDITORS)).map((path) => path.slice(EDITORS.length));
   const places = new Set([root, ...searched]);
   for (const folder of places) {
     for (const path of findGitlinks(folder)) {
@@ -110,8 +133,9 @@ async function search({ hidden }: Boundary, root: string, afresh: boolean): Prom
   const found = [...places].filter((folder) => folder !== root || searched.includes(root));
 
   const end = performance.now();
-  latest.set(keyInView(root), { found, goodUntil: end + Math.min((end - start) * KEPT_FOR, MAX_KEPT_MS) });
-  return found;
+  const result = { found, editorFiles, folders, goodUntil: end + Math.min((end - start) * KEPT_FOR, MAX_KEPT_MS) };
+  latest.set(keyInView(root), result);
+  return result;
 }
 
 /** A submodule or a linked worktree has its hooks and settings in the git folder of a repository that is guarded anyway. */

@@ -89,6 +89,22 @@ export function takeAwayAgentSettings(boundary: Boundary, changes: Change[], sof
   return all.length > 0 ? { changes: [...(sofar?.changes ?? []), ...all], roots: sofar?.roots ?? [], folder } : sofar;
 }
 
+/** Projects track and generate an editor's files, so a mount over them would break `git switch` and scaffolding. */
+export function takeAwayEditorChanges(boundary: Boundary, changes: Change[], sofar?: TakenAway): TakenAway | undefined {
+  if (changes.length === 0) return sofar;
+
+  const folder = sofar?.folder ?? mkdtempSync(join(recordsFolder(boundary), "removed-"));
+  const taken = changes.filter((change, index) =>
+    attempt(() => {
+      putBack(boundary, change, join(folder, `editor-${index}-${basename(change.path)}`));
+      return true;
+    }),
+  );
+  return taken.length > 0
+    ? { changes: [...(sofar?.changes ?? []), ...taken], roots: sofar?.roots ?? [], folder }
+    : sofar;
+}
+
 /** The rest of such a file, as its sign-in and its sessions, must stay as the agent left it. */
 function mendedState(boundary: Boundary, { path, before, after }: Change): Entry | undefined {
   if (!isRewrittenState(path) || after?.kind !== "file" || (before && before.kind !== "file")) return undefined;

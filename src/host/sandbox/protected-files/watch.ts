@@ -9,9 +9,11 @@ import { GIT_FILES, gitFoldersOf, protectedPaths } from "../git.ts";
 import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { type DeniedWrites, watchDeniedWrites } from "./denied-writes.ts";
+import { addsRunnable, findGitsWork, isOlderThan, wasApprovedSince } from "./editor-changes.ts";
+import { projectOf, runsOnOpening } from "./editor-files.ts";
 import type { ConfigLine } from "./git-config.ts";
 import { findProjects, isPartOf, ownGitFolder, type Projects } from "./nested.ts";
-import { type TakenAway, takeAwayAgentSettings, takeAwayNewHooks } from "./new-hooks.ts";
+import { type TakenAway, takeAwayAgentSettings, takeAwayEditorChanges, takeAwayNewHooks } from "./new-hooks.ts";
 import { type Watch, WatchRecord, writeOffer } from "./records.ts";
 import { hasServer } from "./servers.ts";
 import { SettingsGuard, type Undone } from "./settings-guard.ts";
@@ -72,6 +74,7 @@ export async function watchProtectedFiles(
   isAtWork = true,
 ): Promise<ProtectedFiles> {
   const { boundary, granted, guardsSettings } = command;
+  const startedAt = Date.now();
   const projects = await findProjects(command);
   const { watch, inherited } = begin(command, projects);
   // Since an earlier look the person may have made a repository, and what that holds is theirs.
@@ -82,6 +85,14 @@ export async function watchProtectedFiles(
   const isTurn = command.agentSettings !== undefined;
   const wasThere = (path: string): boolean =>
     command.outside === true || present.has(path) || (isTurn && needsTrust(path));
+  const { hasFolder } = projects;
+  function isCommands({ path, before }: Change, hasJobs: boolean): boolean {
+    const isIdle = patience !== undefined;
+    if (command.outside || (isIdle && !isAtWork) || wasApprovedSince(path, startedAt)) return false;
+    if (isOlderThan(path, startedAt)) return inherited && hasJobs && !isTurn && isJobs(projects, { path, before });
+    // A project that is cloned or scaffolded stays whole, and no editor has it open yet.
+    return hasFolder(projectOf(path));
+  }
   // Between an agent's turns a new file is likely the person's, so it is left for the next turn to report.
   const checkDenied = patience === undefined ? await watchDeniedWrites(command) : undefined;
   const older = isAtWork ? lookAtAgentSettings(command)?.changes.map(({ path }) => path) : undefined;
@@ -105,8 +116,10 @@ export async function watchProtectedFiles(
       try {
         const denied = await checkDenied?.(jobs);
         const projects = await findProjects(command, { afresh: true });
+        const isGits = projects.editorFiles.length > 0 ? await findGitsWork(command.script) : undefined;
         const undone = guard.takeUndone();
-        const inProjects = check(command, projects, watch, jobs, wasThere);
+        const undoes = (change: Change): boolean => isCommands(change, jobs.length > 0) && !isGits?.(change.path);
+        const inProjects = check(command, projects, watch, jobs, wasThere, undoes);
         const { changes, taken } = checkAgentSettings(command, jobs, isAgents, inProjects);
 
         const when = during?.(inherited) ?? say(inherited ? "sandbox.duringOrSince" : "sandbox.duringCommand");
@@ -131,12 +144,15 @@ export async function checkBetweenCalls(
   if (isWatched(boundary)) return undefined;
 
   const projects = await findProjects(job, { afresh: true });
+  const isGits = await findGitsWork("");
   const record = new WatchRecord(boundary, "watch");
   const watch = !isWatched(boundary) && record.unchecked === "anything" && record.read();
   if (!watch) return undefined;
 
   const wasThere = (path: string): boolean => needsTrust(path) || !jobs.couldWrite(path);
-  const { changes: all, taken } = check(job, projects, watch, jobs.running(), wasThere);
+  const undoes = (change: Change): boolean =>
+    jobs.couldWrite(change.path) && isJobs(projects, change) && !isGits(change.path);
+  const { changes: all, taken } = check(job, projects, watch, jobs.running(), wasThere, undoes);
   const changes = hasServer(boundary) ? all : all.filter(({ path }) => jobs.couldWrite(path));
   return makeOffer(boundary, operationId, { changes, undone: [], taken }, say("sandbox.duringJob"));
 }
@@ -151,7 +167,14 @@ export async function checkAfterCrash(boundary: Boundary, operationId: string): 
   const projects = await findProjects(command, { afresh: true });
   if (isWatched(boundary) || new WatchRecord(boundary, "watch").unchecked !== "anything") return undefined;
 
-  const { changes } = check(command, projects, watch, [], () => true);
+  const { changes } = check(
+    command,
+    projects,
+    watch,
+    [],
+    () => true,
+    () => false,
+  );
   return makeOffer(boundary, operationId, { changes, undone: [] }, say("sandbox.sinceCrash"));
 }
 
@@ -164,7 +187,12 @@ function needsTrust(path: string): boolean {
   return basename(path) === ".belay";
 }
 
-function begin(command: Command, { given, nested }: Projects): { watch: Watch; inherited: boolean } {
+/** A job finds the editor's files of its own folders read-only, so it can only add one. Direnv asks about a new one. */
+function isJobs({ given }: Projects, { path, before }: Change): boolean {
+  return !before && given.includes(projectOf(path)) && basename(path) !== ".envrc" && !wasApprovedSince(path, 0);
+}
+
+function begin(command: Command, { given, nested, editorFiles }: Projects): { watch: Watch; inherited: boolean } {
   const { boundary, granted } = command;
   try {
     const record = new WatchRecord(boundary, "watch");
@@ -172,7 +200,11 @@ function begin(command: Command, { given, nested }: Projects): { watch: Watch; i
     // A repository that has appeared since an earlier look may be a job's work, so it is left for the check to find.
     const seen = nested.filter((folder) => !earlier || earlier.roots.includes(join(folder, ".git")));
     const start = earlier && record.unchecked === "servers" ? missingPart(earlier) : earlier;
-    const known = widen(boundary, start ?? { roots: [], entries: {} }, [...given, ...seen]);
+    const watched = given.filter(
+      (folder) => record.unchecked === "anything" && earlier?.roots.includes(join(folder, ".git")),
+    );
+    const seenFiles = editorFiles.filter((path) => !watched.some((folder) => isWithin(folder, path)));
+    const known = widen(boundary, start ?? { roots: [], entries: {} }, [...given, ...seen], seenFiles);
 
     const [unwatched] = known.roots.filter((root) => known.entries[root] === TOO_MANY);
     if (unwatched)
@@ -204,6 +236,7 @@ function check(
   begun: Watch,
   jobs: Command[],
   wasThere: (path: string) => boolean,
+  undoesEditorChange: (change: Change) => boolean,
 ): Pick<Found, "changes" | "taken"> {
   const { boundary } = command;
   // The person may have had something put back meanwhile.
@@ -219,19 +252,23 @@ function check(
     const gitFolder = ownGitFolder(folder);
     return [join(folder, ".git"), ...GIT_FILES.map((name) => join(gitFolder, name))];
   });
-  let now = survey(boundary, [...new Set([...watch.roots, ...submodules, ...repositories])]);
+  let now = survey(boundary, [...new Set([...watch.roots, ...submodules, ...repositories, ...projects.editorFiles])]);
 
   const approved = watch.granted.filter(
-    (grant) => runsCodeLater(boundary, grant) || watch.roots.some((root) => isWithin(root, grant)),
+    (grant) =>
+      runsCodeLater(boundary, grant) || runsOnOpening(grant) || watch.roots.some((root) => isWithin(root, grant)),
   );
   const gitFolders = watch.roots.filter((root) => basename(root) === "config").map(dirname);
   const isNewWorktree = ({ path, before }: Change): boolean =>
     !before && basename(path) === ".git" && isPartOf(boundary, gitFolders, dirname(path));
-  const changes = findChanges(watch, now).filter(
-    (change) => !approved.some((grant) => isWithin(grant, change.path)) && !isNewWorktree(change),
-  );
+  const changes = findChanges(watch, now)
+    .filter((change) => !approved.some((grant) => isWithin(grant, change.path)) && !isNewWorktree(change))
+    .filter((change) => !runsOnOpening(change.path) || addsRunnable(boundary, change));
 
-  const taken = changes.length > 0 ? takeAwayNewHooks(boundary, watch, changes, wasThere) : undefined;
+  const ofEditors = changes.filter(({ path }) => runsOnOpening(path));
+  const others = changes.filter(({ path }) => !runsOnOpening(path));
+  const hooks = others.length > 0 ? takeAwayNewHooks(boundary, watch, others, wasThere) : undefined;
+  const taken = takeAwayEditorChanges(boundary, ofEditors.filter(undoesEditorChange), hooks);
   if (taken) now = survey(boundary, now.roots);
 
   const granted = jobs.flatMap((job) => job.granted);
@@ -281,8 +318,8 @@ function checkAgentSettings(
 }
 
 /** Adds what has become protected since a survey, as it stands now. */
-function widen(boundary: Boundary, earlier: Survey, folders: string[]): Survey {
-  const wider = add(boundary, earlier, watchedRoots(boundary, folders));
+function widen(boundary: Boundary, earlier: Survey, folders: string[], editorFiles: string[] = []): Survey {
+  const wider = add(boundary, earlier, [...watchedRoots(boundary, folders), ...editorFiles]);
   return add(boundary, wider, watchedTargets(boundary, folders, wider));
 }
 
@@ -337,21 +374,36 @@ function makeOffer(boundary: Boundary, operationId: string, found: Found, when: 
 }
 
 function describeTaken(boundary: Boundary, { changes, folder }: TakenAway): Text {
+  const isPutBack = ({ path, before }: Change): boolean => before !== undefined && runsOnOpening(path);
+  const [putBack, removed] = [changes.filter(isPutBack), changes.filter((change) => !isPutBack(change))];
+  return sentences(
+    removed.length > 0 && say("sandbox.tookAway", { list: listTaken(boundary, removed), folder }),
+    putBack.length > 0 && say("sandbox.changeUndone", { list: listTaken(boundary, putBack), folder }),
+  );
+}
+
+function listTaken(boundary: Boundary, changes: Change[]): Text[] {
   const names = outermostChanges(changes).map(({ path, after }) => {
     const isSettings = after?.kind === "file" && after.notable;
     const name = nameOf(boundary, path);
     return isSettings ? say("sandbox.someSettings", { name }) : name;
   });
   const more = names.length > MAX_NAMED_PATHS ? [say("sandbox.more", { count: names.length - MAX_NAMED_PATHS })] : [];
-  const list = [...names.slice(0, MAX_NAMED_PATHS), ...more];
-  return say("sandbox.tookAway", { list, folder });
+  return [...names.slice(0, MAX_NAMED_PATHS), ...more];
 }
 
 /** A grant for a folder that is missing has it made. */
 function howToAsk(boundary: Boundary, { changes, roots: [root] }: TakenAway): string {
+  const ask = (path: string): string => `call bash again with writable: ${JSON.stringify(path)} and a reason`;
+  const editors = changes.find(({ path }) => runsOnOpening(path));
+  if (editors && !root) {
+    const { path, before } = editors;
+    if (projectOf(path) !== dirname(path)) return ask(`${nameOf(boundary, dirname(path))}/`);
+    return before ? ask(nameOf(boundary, path)) : "use the write tool";
+  }
   if (!root) return "call bash again with writable set to that git folder, and a reason";
   if (changes.some(({ path, after }) => path === root && after?.kind !== "folder")) return "use the write tool";
-  return `call bash again with writable: ${JSON.stringify(`${nameOf(boundary, root)}/`)} and a reason`;
+  return ask(`${nameOf(boundary, root)}/`);
 }
 
 /** In full, since the person may choose to have just this. */

@@ -31,6 +31,11 @@ export async function onlyRewritesWorkTree(script: string): Promise<boolean> {
   );
 }
 
+/** Whether a script may have git write files of a work tree, among whatever else it does. */
+export function mayCheckOut(script: string): boolean {
+  return script.includes("git") && (MAY_REWRITE.test(script) || /\s(?:clone|worktree|submodule)\b/.test(script));
+}
+
 /** The words of each command of a script. None if it does more than run them, as by a substitution or a redirection. */
 export async function plainCommands(script: string): Promise<string[][]> {
   if (script.length > MAX_PARSED_CHARS) return [];

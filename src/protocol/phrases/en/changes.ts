@@ -1,6 +1,5 @@
 export const changes = {
   filesChanged: "Files have changed since the preview, so nothing was rewound.",
-  runsOnOpening: "This turn changed {paths}. Your editor or shell may run that by itself, so read it first.",
   previewAgain: "Preview it again.",
   noCheckpoint: "No checkpoint could be taken: {reason}",
   mendOrDisable: "Put that right, or set checkpoints.enabled to false in config.json to work without rewinds.",

@@ -54,6 +54,8 @@ export const sandbox = {
   duringTurnOrSince: "during this turn or since an earlier one, such as a background job",
   tookAway:
     "Belay took away {list|, }, which was new and could make code run outside the sandbox. It is kept in {folder}.",
+  changeUndone:
+    "Belay undid a change to {list|, }, which an editor or shell could run outside the sandbox. The changed version is kept in {folder}.",
   protectedChanged: "Files that can run code outside the sandbox changed {when}: {named|, }.",
   deniedMoved: "A rule denies writing {paths}, so Belay moved it to {folder}.",
   deniedLeft: "A rule denies writing {paths}, which is new and has been left in place.",

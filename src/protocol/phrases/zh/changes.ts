@@ -2,7 +2,6 @@ import type { Wordings } from "../say.ts";
 
 export const changes: Wordings<"changes"> = {
   filesChanged: "预览之后文件发生了变化，因此没有回退。",
-  runsOnOpening: "本轮修改了 {paths}。你的编辑器或 shell 可能会自动运行其中的内容，请先查看。",
   previewAgain: "请重新预览。",
   noCheckpoint: "无法创建检查点：{reason}",
   mendOrDisable: "请解决该问题，或在 config.json 中把 checkpoints.enabled 设为 false（届时无法回退）。",

@@ -53,6 +53,8 @@ export const sandbox: Wordings<"sandbox"> = {
   afterTurn: "在本轮之后",
   duringTurnOrSince: "在本轮期间或更早的轮次（例如后台任务）之后",
   tookAway: "Belay 移走了新出现的 {list|、}，因为它可能让代码在沙箱之外运行。它保存在 {folder}。",
+  changeUndone:
+    "Belay 撤销了对 {list|、} 的更改，因为编辑器或 shell 可能在沙箱之外运行其中的内容。更改后的版本保存在 {folder}。",
   protectedChanged: "{when}，可以在沙箱之外运行代码的文件发生了变化：{named|、}。",
   deniedMoved: "有规则禁止写入 {paths}，因此 Belay 把它移到了 {folder}。",
   deniedLeft: "有规则禁止写入 {paths}。它是新建的，仍留在原处。",
