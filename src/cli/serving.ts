@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError } from "commander";
 import type { Host } from "../host/host.ts";
 import type { Claim, ServerRecord } from "../host/server/claim.ts";
 import type { ServerOptions } from "../host/server/server.ts";
+import { makeTicket } from "../host/server/tickets.ts";
 import { type Build, withHost } from "./command.ts";
 import { printNotice } from "./terminal/output.ts";
 
@@ -74,13 +75,13 @@ function parsePublicUrl(text: string): URL {
   return url;
 }
 
-export async function openBrowser(url: string): Promise<void> {
+export async function openBrowser({ url, directUrl = url, token }: ServerRecord, path = "/"): Promise<void> {
   const { DISPLAY, WAYLAND_DISPLAY, WSL_DISTRO_NAME, BROWSER } = process.env;
   if (process.platform === "linux" && !(DISPLAY || WAYLAND_DISPLAY || WSL_DISTRO_NAME || BROWSER)) return;
 
   try {
     const { default: open } = await import("open");
-    await open(url);
+    await open(new URL(`${path}?ticket=${makeTicket(token)}`, directUrl).href);
   } catch {
     printNotice("Could not start a browser. Open the address above yourself.");
   }

@@ -1,11 +1,13 @@
 import { once } from "node:events";
-import { statSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { makeTicket, Tickets } from "../../src/host/server/tickets.ts";
 import { startApp } from "../../src/testkit/app.ts";
 import { hang } from "../../src/testkit/model-server/script.ts";
 import { isAlive } from "../../src/testkit/processes.ts";
+import { waitFor } from "../../src/testkit/wait.ts";
 import { extension, install } from "../extensions/bench.ts";
 
 async function takePort(port) {
@@ -79,4 +81,41 @@ test.each(["SIGINT", "SIGTERM"])("%s during a run ends it as interrupted and lea
   await request.closed;
   expect(workers.filter(isAlive)).toEqual([]);
   expect(app.sql("SELECT status FROM conversations")).toEqual([{ status: "error" }]);
+});
+
+test("the browser's command line holds no token, and its ticket works once", async () => {
+  await using app = await startApp();
+  const url = await app.serve();
+  const { origin, token } = app.address;
+  const browsed = join(app.root, "browsed");
+  const BROWSER = join(app.root, "browser");
+  writeFileSync(BROWSER, `#!/bin/sh\nprintf %s "$1" > ${browsed}\n`, { mode: 0o755 });
+
+  app.env.BROWSER = BROWSER;
+  await app.cli(["serve", "--open"]);
+  const opened = await waitFor("the browser", () => app.exists(browsed) && app.read(browsed));
+  expect(opened).not.toContain(token);
+
+  const leadsTo = async (address) => (await fetch(address, { redirect: "manual" })).headers.get("location");
+  expect([await leadsTo(opened), await leadsTo(opened)]).toEqual([url, `${origin}/`]);
+
+  const unspent = makeTicket(token);
+  expect(await leadsTo(`${origin}/?ticket=${makeTicket("another token")}`)).toBe(`${origin}/`);
+  expect(await leadsTo(`${origin}/inbox?ticket=${makeTicket(token)}`)).toBe(`${origin}/inbox?token=${token}`);
+
+  await app.kill();
+  await app.serve();
+  expect(await leadsTo(`${origin}/?ticket=${unspent}`)).toBe(`${origin}/`);
+});
+
+test("a ticket lapses after five minutes", () => {
+  vi.useFakeTimers({ toFake: ["Date"] });
+  onTestFinished(() => void vi.useRealTimers());
+  const tickets = new Tickets("token");
+  const [first, second] = [makeTicket("token"), makeTicket("token")];
+
+  vi.advanceTimersByTime(5 * 60_000);
+  expect(tickets.spend(first)).toBe(true);
+  vi.advanceTimersByTime(1);
+  expect(tickets.spend(second)).toBe(false);
 });

@@ -49,9 +49,12 @@ export async function moveToPage(
       await api.continueRun({ params });
     }
 
-    const url = new URL(findServer(home)?.url ?? "");
+    const server = findServer(home);
+    if (!server) throw new Error("The server has ended.");
+
+    const url = new URL(server.url);
     url.pathname = `/conversation/${encodeURIComponent(type)}/${id}`;
     process.stdout.write(`${url}\n`);
-    await openBrowser(url.href);
+    await openBrowser(server, url.pathname);
   });
 }

@@ -49,7 +49,7 @@ async function serve(flags: ServeFlags, build: Build): Promise<void> {
     const ignored = flags.port !== undefined || flags.host || flags.publicUrl;
     printNotice(`Belay is already running${ignored ? "; stop it first to change its address" : ""}.`);
     process.stdout.write(`${claim.url}\n`);
-    if (flags.open) await openBrowser(claim.url);
+    if (flags.open) await openBrowser(claim);
     return;
   }
 
@@ -68,10 +68,10 @@ async function serveUntilEnded(claim: Claim, flags: ServeFlags, build: Build): P
 
   const listening = { address: flags.host, port: flags.port, publicUrl: flags.publicUrl };
 
-  await withServer(claim, build, listening, async ({ url }) => {
+  await withServer(claim, build, listening, async (record) => {
     if (process.stderr.isTTY) printNotice("Belay is running. Press Ctrl-C to stop it.");
-    process.stdout.write(`${url}\n`);
-    if (flags.open ?? true) void openBrowser(url);
+    process.stdout.write(`${record.url}\n`);
+    if (flags.open ?? true) void openBrowser(record);
     await ending;
   });
 }

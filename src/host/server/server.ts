@@ -1,18 +1,20 @@
 import { randomBytes } from "node:crypto";
 import { createServer } from "node:http";
-import { getRequestListener } from "@hono/node-server";
+import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { serveStatic } from "@hono/node-server/serve-static";
 import { Hono, type MiddlewareHandler } from "hono";
 import { TrieRouter } from "hono/router/trie-router";
 import { secureHeaders } from "hono/secure-headers";
 import { listen } from "../base/listen.ts";
 import type { Host } from "../host.ts";
+import { isStranger } from "../sandbox/network/sockets.ts";
 import { type Access, checkSource, isLoopback } from "./access.ts";
 import { createApi, replyWithFailure } from "./api.ts";
 import type { ServerRecord } from "./claim.ts";
 import { PreviewKeys } from "./preview-keys.ts";
 import { createPreviews } from "./previews.ts";
 import { acceptSockets } from "./sockets.ts";
+import { Tickets } from "./tickets.ts";
 
 export interface ServerOptions {
   address: string;
@@ -75,6 +77,7 @@ function createApp(host: Host, access: Access, { clientFolder, version }: Server
     return refusal ? replyWithFailure(context, refusal, 403) : next();
   });
   app.route("/", createApi(host, access, version, keys));
+  app.get("*", exchangeTickets(access));
 
   // The built client. It holds no secret, so it needs no token.
   app.get("*", async (context, next) => {
@@ -89,6 +92,21 @@ function createApp(host: Host, access: Access, { clientFolder, version }: Server
   app.get("/:file{[^/]+\\.\\w+}", (context) => context.notFound());
   app.get("*", serveStatic({ root: clientFolder, path: "index.html" }));
   return app;
+}
+
+/** Sends a browser that Belay has started on to the address with the token. With a bad ticket, it goes without. */
+function exchangeTickets({ token }: Access): MiddlewareHandler<{ Bindings: HttpBindings }> {
+  const tickets = new Tickets(token);
+  return async (context, next) => {
+    const ticket = context.req.query("ticket");
+    if (ticket === undefined) return next();
+
+    const target = new URL(context.req.url);
+    const isGood = !(await isStranger(context.env.incoming.socket)) && tickets.spend(ticket);
+    target.search = isGood ? `token=${token}` : "";
+    context.header("Cache-Control", "no-store");
+    return context.redirect(target, 303);
+  };
 }
 
 function originOf(address: string, port: number): string {

@@ -3,7 +3,7 @@ import type { JobPort } from "../../../protocol/jobs.ts";
 import { listen } from "../../base/listen.ts";
 import { join } from "./dial.ts";
 import type { Namespace } from "./namespace.ts";
-import { findPeer, listeners, type SocketEntry, socketsUnder } from "./sockets.ts";
+import { isStranger, listeners, type SocketEntry, socketsUnder } from "./sockets.ts";
 
 /** For one job. */
 const MAX_PORTS = 8;
@@ -86,10 +86,4 @@ export class PortForwarder {
       client.destroy();
     }
   }
-}
-
-/** Whether another user of this machine has made a connection. Root relays for others, as WSL does for Windows. */
-async function isStranger(client: Socket): Promise<boolean> {
-  const peer = await findPeer("self", client);
-  return peer !== undefined && (peer.inode === "0" || ![0, process.getuid?.()].includes(peer.uid));
 }

@@ -33,6 +33,12 @@ export async function findPeer(pid: number | "self", client: Socket): Promise<So
   return (await readTable(pid, "tcp")).find(isPeer) ?? (await readTable(pid, "tcp6")).find(isPeer);
 }
 
+/** Whether another user of this machine has made a connection. Root relays for others, as WSL does for Windows. */
+export async function isStranger(client: Socket): Promise<boolean> {
+  const peer = await findPeer("self", client);
+  return peer !== undefined && (peer.inode === "0" || ![0, process.getuid?.()].includes(peer.uid));
+}
+
 /** The inodes of the sockets that a process and its descendants hold. */
 export async function socketsUnder(pid: number): Promise<string[]> {
   const pids = [pid, ...(await descendantsOf(pid))];
