@@ -7,7 +7,6 @@ import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
 import { recordAlert } from "../../run/alerts.ts";
 import { type ProtectedFiles, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
-
 import type { SetParts } from "./extension-set.ts";
 
 const WHEN = say("extensions.whileRunning");
