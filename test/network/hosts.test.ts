@@ -6,11 +6,13 @@ import { createServer } from "node:net";
 import { dirname } from "node:path";
 import { Duplex, PassThrough } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import { connect as connectTls } from "node:tls";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { attempt } from "../../src/host/sandbox/inspect.ts";
+import { RequestFilter } from "../../src/host/sandbox/network/plain-http.ts";
 import { pipeIfAllowed } from "../../src/host/sandbox/network/server-name.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
 import { waitFor } from "../../src/testkit/wait.ts";
@@ -260,6 +262,50 @@ test("a tunnel to an allowed host does not open another site at its address", as
   expect(contacts()).toContainEqual(expect.objectContaining({ host: "b.test", connections: 0, refused: 1 }));
   grant("b.test");
   expect(await greet("b.test")).toMatch(/wrong version number/);
+});
+
+test("plain HTTP in a tunnel cannot name another site either", async () => {
+  const { bash, grant, contacts } = await openConversation();
+  grant("a.test");
+  const get = (name) => `-sp -x "$HTTP_PROXY" -H "Host: ${name}" -d body http://a.test/`;
+
+  expect(await bash(`curl ${get("A.test:80")} --next ${get("b.test")}`)).toMatch(
+    /^tunnelled A.test:80\/A request in this tunnel names a host that is not allowed.*--allow-host b\.test/s,
+  );
+  expect(contacts()).toContainEqual(expect.objectContaining({ host: "b.test", connections: 0, refused: 1 }));
+  grant("b.test");
+  expect(await bash(`curl ${get("b.test")}`)).toBe("tunnelled b.test/");
+});
+
+const head = (...fields) => ["POST / HTTP/1.1", "Host: a.test", ...fields, "", ""].join("\r\n");
+const OTHER = "GET / HTTP/1.1\r\nhOsT:b.test\r\n\r\n";
+
+test.each([
+  ["a body", `${head(`Content-Length: ${OTHER.length}`)}${OTHER}${head()}`, ""],
+  ["chunks", `${head("Transfer-Encoding: chunked")}1f;a\r\n${OTHER}\r\n0\r\nA: b\r\n\r\n\r\n`, OTHER],
+  ["WebSocket", `${head("Upgrade: websocket")}\x81\x9f${OTHER}`, ""],
+  ["an upgrade that the server passed over", head("Upgrade: websocket"), OTHER],
+  ["a whole address", "", "GET http://b.test/ HTTP/1.1\r\nHost: a.test\r\n\r\n"],
+  ["the oldest form", "", "GET http://b.test/\r\n"],
+  ["two lengths", "", head("Content-Length: 1", "Transfer-Encoding: chunked")],
+  ["a folded line", "", head(" b.test")],
+  ["PostgreSQL", "\0\0\0\x08\x04\xd2\x16/", ""],
+  ["Redis", "*1\r\n$4\r\nPING\r\n", ""],
+  ["SSH", "SSH-2.0-OpenSSH_9.2 Debian\r\n\0\0", ""],
+  ["a word with no end of line", "ruok", ""],
+  ["HTTP/2", "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0", ""],
+])("a tunnel passes on just what is allowed of %s, whole or in pieces", async (_name, allowed, refused) => {
+  const bytes = Buffer.from(allowed + refused, "latin1");
+  for (const pieces of [[bytes], [...bytes].map((byte) => Buffer.from([byte]))]) {
+    let passed = "";
+    const filter = new RequestFilter(async (name) => name === "a.test");
+    filter.on("data", (piece) => (passed += piece.toString("latin1")));
+    const isRefused = await pipeline(pieces, filter).then(() => false, Boolean);
+
+    // A first line goes ahead as it comes, all but its end.
+    expect([isRefused, passed.slice(0, allowed.length)]).toEqual([refused !== "", allowed]);
+    expect(passed.slice(allowed.length)).not.toContain("\n");
+  }
 });
 
 test("a greeting that comes in pieces, and in several records, is still read", async () => {

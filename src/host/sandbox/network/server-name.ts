@@ -1,17 +1,18 @@
 import type { Socket } from "node:net";
 import { attempt } from "../inspect.ts";
+import { RequestFilter } from "./plain-http.ts";
 
 const HANDSHAKE = 22;
 const MAX_HELLO_BYTES = 1 << 15;
 /** TLS's fatal alert "access denied". */
 const DENIED = Buffer.from([21, 3, 3, 0, 2, 2, 49]);
 
-/** What a connection's first bytes say. Another protocol than TLS names no server. */
-type Opening = { kind: "partial" | "broken" } | { kind: "whole"; names: string[] };
+/** What a connection's first bytes say. `plain` is any other protocol than TLS. */
+type Opening = { kind: "partial" | "broken" | "plain" } | { kind: "whole"; names: string[] };
 
 /**
  * Many sites share an address, and TLS's first message picks among them. This holds that message back until the name in
- * it is allowed. All that follows passes unread, and what the server sends is never held.
+ * it is allowed. All that follows passes unread, and what the server sends is never held. In plain HTTP, each request picks.
  */
 export function pipeIfAllowed(client: Socket, server: Socket, isAllowed: (name: string) => Promise<boolean>): void {
   let held = Buffer.alloc(0);
@@ -23,6 +24,8 @@ export function pipeIfAllowed(client: Socket, server: Socket, isAllowed: (name: 
     if (opening.kind === "partial" && held.length < MAX_HELLO_BYTES) return;
 
     client.pause().off("data", take).off("end", end);
+    if (opening.kind === "plain") return pipeRequests(client, server, held, isAllowed);
+
     const [name, another] = opening.kind === "whole" ? opening.names : [];
     if (opening.kind === "whole" && another === undefined && (name === undefined || (await isAllowed(name)))) {
       server.write(held);
@@ -37,9 +40,24 @@ export function pipeIfAllowed(client: Socket, server: Socket, isAllowed: (name: 
   else client.on("data", take).once("end", end).resume();
 }
 
+function pipeRequests(
+  client: Socket,
+  server: Socket,
+  first: Buffer,
+  isAllowed: (name: string) => Promise<boolean>,
+): void {
+  const filter = new RequestFilter(isAllowed).on("error", ({ message }) => {
+    const head = `HTTP/1.1 403 Not allowed by Belay\r\ncontent-length: ${message.length}\r\nconnection: close`;
+    client.unpipe(filter).resume().end(`${head}\r\n\r\n${message}`);
+    server.destroy();
+  });
+  filter.write(first);
+  client.pipe(filter).pipe(server);
+}
+
 /** A message may be spread over several records. */
 function readOpening(bytes: Buffer): Opening {
-  if (bytes[0] !== HANDSHAKE || (bytes[1] ?? 3) !== 3) return { kind: "whole", names: [] };
+  if (bytes[0] !== HANDSHAKE || (bytes[1] ?? 3) !== 3) return { kind: "plain" };
 
   const parts: Buffer[] = [];
   for (let at = 0; at + 5 <= bytes.length && bytes[at] === HANDSHAKE; at += 5 + bytes.readUInt16BE(at + 3)) {
