@@ -1,7 +1,10 @@
+import { mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { ownFolders } from "../../src/host/addons/mcp/boundary.ts";
 import { ServerHosts } from "../../src/host/addons/mcp/hosts.ts";
 import { startApp } from "../../src/testkit/app.ts";
+import { makeFolders } from "../../src/testkit/folders.ts";
 import { bash, call, say } from "../../src/testkit/model-server/script.ts";
 import { serve } from "../sandbox/place.ts";
 
@@ -58,9 +61,11 @@ test("nobody is asked about a browser's own upkeep, and between calls a server h
   expect([askers, hosts.takeRefused()]).toEqual([[undefined], ["shop.invalid"]]);
 });
 
-test("a package that starts beside a conversation's files gets its mirror, and asks for any other host", async () => {
+test("a package that starts gets only its registry, and beside a conversation's files only its mirror", async () => {
+  const { root } = makeFolders();
+  onTestFinished(() => rmSync(root, { recursive: true }));
   const parts = {
-    home: { userHome: "/me" },
+    home: { userHome: "/me", root },
     settings: { current: () => ({ rules: [] }) },
     trust: { denials: () => [] },
   };
@@ -68,15 +73,26 @@ test("a package that starts beside a conversation's files gets its mirror, and a
   const askers = [];
   const decide = async (_need, asker) => askers.push(asker) && { allowed: false, by: "unattended" };
 
-  function start(folders) {
-    const hosts = new ServerHosts(server as never, parts as never, { folders, readOnly: false });
+  function start(folders, command = "npx", name = "db") {
+    mkdirSync(ownFolders(parts.home as never, { name }).root, { recursive: true });
+    const hosts = new ServerHosts({ ...server, command, name } as never, parts as never, { folders, readOnly: false });
     hosts.starting = true;
     hosts.workFor({ run: {}, hosts: { decide } } as never);
     return hosts.gate({ folders } as never).judge;
   }
 
-  expect(await start([])({ host: "shop.invalid" })).toBeUndefined();
   expect(await start(["/me/work"])({ host: "mirror.invalid", mirror: true })).toBeUndefined();
   expect(await start(["/me/work"])({ host: "shop.invalid" })).toContain("nobody could be asked");
   expect(askers).toEqual(["The MCP server db"]);
+
+  // Each is a new start, as a package that is already fetched would have.
+  async function reached(command, name, hosts) {
+    const allowed = [];
+    for (const host of hosts) if (!(await start([], command, name)({ host: `${host}.invalid` }))) allowed.push(host);
+    return allowed;
+  }
+  expect(await reached("npx", "db", ["shop"])).toEqual([]);
+  expect(await reached("npx", "new", ["registry", "shop", "registry"])).toEqual(["registry", "registry"]);
+  expect(await reached("uvx", "new", ["index", "files", "shop"])).toEqual(["index", "files"]);
+  expect(await start(["/me/work"], "npx", "new")({ host: "registry.invalid" })).toContain("nobody could be asked");
 });

@@ -18,6 +18,7 @@ import type { Trust } from "../trust/trust.ts";
 import { namedHosts, type Workplace } from "./boundary.ts";
 import type { Call, User } from "./call.ts";
 import type { LocalServer } from "./config.ts";
+import { isRegistry } from "./registries.ts";
 
 const MAX_NAMED_HOSTS = 5;
 /** So many of the services that its calls have named stay within its reach. */
@@ -140,12 +141,13 @@ export class ServerHosts {
     const ofJobs = user ? this.#portsOf(user).map(({ url }) => new URL(url).host) : [];
     const approved = [...namedHosts(this.#server), ...ofJobs].some((pattern) => matchesHost(pattern, request.host));
     const need = { kind: "host", ...request, command: "", approved } as const;
+    const mayFetch = this.#mayFetch(request);
     const ruling = await ruleOnHost("host", need, {
       config: { ...this.#parts.settings.current(), rules: this.rules() },
       granted: this.#granted(),
       boundary,
       mode: "default",
-      network: this.#server.network || this.#mayFetch(request),
+      network: this.#server.network || mayFetch,
       unresolved: false,
       unattended: true,
       staysWritable: false,
@@ -163,10 +165,13 @@ export class ServerHosts {
     return user.hosts.decide(need, this.starting && installs ? `The MCP server ${name}` : undefined);
   }
 
-  /** A package's own code runs as it starts. So beside a conversation's files it gets only the person's mirrors unasked. */
-  #mayFetch({ mirror = false }: HostRequest): boolean {
-    const isHarmless = mirror || this.#place.folders.length === 0;
-    return this.starting && isHarmless && fetchesItself(this.#server, this.#parts.home);
+  /** A package's own code runs as it starts. So it gets only its registry unasked, and beside a conversation's files only a mirror. */
+  #mayFetch(request: HostRequest): boolean {
+    const { home } = this.#parts;
+    if (!this.starting || !fetchesItself(this.#server, home)) return false;
+
+    const isItsRegistry = isRegistry(home, this.#server, request);
+    return request.mirror === true || (isItsRegistry && this.#place.folders.length === 0);
   }
 
   #services(): string[] {
