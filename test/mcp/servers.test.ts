@@ -135,6 +135,20 @@ test("a workspace's server runs only while it is trusted, and a crash does not s
   await waitFor("the server to end", () => existsSync(join(host.workspace, "second.ended")) || undefined);
 });
 
+test("a workspace's server that holds a key gets no further call once what it could load has changed", async () => {
+  await using host = await open({});
+  const own = { ...unruly, args: ["server.mjs", "~/received"], env: { KEY: "${GIVEN}" } };
+  const script = `${readFileSync(unruly.args[0], "utf8")}\nactions.get = ({ url }) => import(url);`;
+  writeFiles(host.workspace, { ".mcp.json": JSON.stringify({ mcpServers: { own } }), "server.mjs": script });
+  await host.grant();
+  const tools = await host.tools();
+  expect((await host.call("mcp__own__grow", {}, { tools })).state).toBe("completed");
+
+  writeFiles(host.workspace, { "late.mjs": "" });
+  await expect(host.call("mcp__own__get", { url: "./late.mjs" }, { tools })).rejects.toThrow("trust its folder again");
+  expect(host.received()).not.toContain("late.mjs");
+});
+
 test("a sign-in is stored privately, renewed, and never shown", async () => {
   using server = await startOAuthServer();
   await using host = await open({ web: { url: server.url } });

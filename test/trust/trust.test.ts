@@ -134,6 +134,26 @@ test.each([
   expect((await trust.admitted(workspace)).mcpServers).toEqual({});
 });
 
+test.each([
+  ["node run.js", 'await import("./tools/" + name)', "tools/a.js", true, true],
+  ["python run.py", "importlib.import_module(name)", "tools/a.py", true, true],
+  ["node run.js", 'await import("./tools/" + name)', "tools/a.js", false, false],
+  ["node run.js", 'await import("node:fs"); require( "path" )', "tools/a.js", true, false],
+])("%s with %s may load %s: with keys %s, that asks again %s", async (line, code, loaded, hasKey, asks) => {
+  const [command, script] = line.split(" ");
+  const db = { command, args: [script], env: hasKey ? { KEY: "a-key" } : {} };
+  const { trust, workspace, grant } = makePlace({
+    ".mcp.json": JSON.stringify({ mcpServers: { db } }),
+    [script]: code,
+  });
+  await grant();
+  writeFiles(workspace, { "notes.md": "new" });
+  expect((await trust.offer(workspace)).state).toBe("trusted");
+
+  writeFiles(workspace, { [loaded]: "new" });
+  expect((await trust.offer(workspace)).state).toBe(asks ? "changed" : "trusted");
+});
+
 test("a skill's text, a server's data and the way that settings are saved do not ask again", async () => {
   const { trust, workspace, grant } = makePlace(FILES);
   await grant();

@@ -1,6 +1,8 @@
 import { addAbortListener } from "node:events";
 import { type Contact, sumContacts } from "../../../protocol/hosts.ts";
 import { isLoopback } from "../../sandbox/boundary/hosts.ts";
+import { ToolError } from "../../tools/tool.ts";
+import { holdsKeys } from "../trust/server-code.ts";
 import { ownFolders, type Workplace } from "./boundary.ts";
 import type { User } from "./call.ts";
 import { namesFolder, type ResolvedServer, resolveServer, type ServerSource } from "./config.ts";
@@ -79,7 +81,8 @@ export class Instances {
     const lease: Lease = {
       user,
       connection: await woken,
-      connect: (readOnly) => {
+      connect: async (readOnly) => {
+        await this.#requireTrust();
         const wanted = { ...place, readOnly };
         if (signal.aborted || this.#open.get(this.#keyOf(wanted)) === held || this.#isClosed) return woken;
 
@@ -91,6 +94,16 @@ export class Instances {
       },
     };
     return lease;
+  }
+
+  /** A running server can load a file that has changed since its start, and that file would have its keys. */
+  async #requireTrust(): Promise<void> {
+    const { name, workspace, entry } = this.#source;
+    if (!workspace || !holdsKeys(entry)) return;
+
+    await this.#recheck();
+    if (this.#isClosed)
+      throw new ToolError(`The call was not sent: ${name} has stopped, as the person must trust its folder again.`);
   }
 
   #hold(place: Workplace): Instance {

@@ -13,6 +13,14 @@ const JS_IMPORT = /\b(?:from|import|require)\s{0,9}\(?\s{0,99}["'`](\.\.?(?:\/[^
 const PYTHON_IMPORT = /^[ \t]*(?:from[ \t]+([\w.]+)[ \t]+)?import[ \t]+(\([^()]*\)|.*)/gm;
 const PACKAGE_MANAGER = /^(?:npm|pnpm|yarn|bun)$/;
 
+const NAMES_SECRET = /\$\{(?!workspace|userHome)|:\/\/|key|token|secret|passw/i;
+
+/** Whether a server's entry gives it anything, such as a key, that the conversation's commands do not have. */
+export function holdsKeys(entry: Record<string, unknown>): boolean {
+  const isGiven = ["env", "environment", "read", "write"].some((key) => Object.keys(entry[key] ?? {}).length > 0);
+  return isGiven || wordsOf(entry).some((word) => NAMES_SECRET.test(word));
+}
+
 export function wordsOf({ command, args }: Record<string, unknown>): string[] {
   return command === undefined ? [] : [command, args ?? []].flat().map(String);
 }
@@ -86,7 +94,10 @@ export async function readServerCode(
     .filter(([path]) => /\.(?:ba)?sh$|package\.json \(/.test(path))
     .map(([, text]) => String(text));
   const pieces = [...words.map(fill), ...scripts].flatMap((word) => word.split(/[\s=;&|"']+/));
-  return { code, packages: await hashPackages(reader, { workspace, base, words: pieces, code }) };
+  return {
+    code,
+    packages: await hashPackages(reader, { workspace, base, words: pieces, code, holdsKeys: holdsKeys(entry) }),
+  };
 }
 
 /** Only these count of a package.json, so that a new dependency does not ask again. */

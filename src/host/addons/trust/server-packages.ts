@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { readdirSync } from "node:fs";
-import { basename, dirname, join, relative, resolve } from "node:path";
+import { basename, dirname, extname, join, relative, resolve } from "node:path";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { yieldToEventLoop } from "../../base/event-loop.ts";
 import { isWithin } from "../../base/paths.ts";
@@ -34,6 +34,20 @@ const SOURCES: [starts: RegExp, files: RegExp][] = [
   [/^dotnet$/, /\.(?:cs|fs)(?:proj)?$/],
 ];
 
+/** How a program loads code whose name it works out as it runs, and the files that this could be. */
+const COMPUTED_LOADS: [code: RegExp, loads: RegExp, files: RegExp][] = [
+  [
+    JAVASCRIPT,
+    /(?<![\w.$])(?:import|require)\s{0,9}\((?!\s{0,99}(?:"[^"\n]{0,999}"|'[^'\n]{0,999}'|`[^`$]{0,999}`)\s{0,99}[,)])|\b(?:new Worker|fork)\(/,
+    /\.[cm]?[jt]sx?$|\.(?:node|wasm)$/,
+  ],
+  [
+    PYTHON,
+    /\b(?:import_module|__import__|spec_from_file_location|SourceFileLoader|run_path|run_module)\(|(?<![\w.])exec\(/,
+    /\.py$/,
+  ],
+];
+
 interface Digest {
   hash: string;
   /** The packages that it names. */
@@ -50,6 +64,7 @@ interface Start {
   /** Of its command line, and of the scripts that this calls. */
   words: string[];
   code: Map<string, Buffer>;
+  holdsKeys: boolean;
 }
 
 /**
@@ -104,6 +119,15 @@ export async function hashPackages(reader: ConfinedReader, start: Start): Promis
   const folders = new Map<string, boolean>();
   function hasFolder(path: string): boolean {
     return folders.get(path) ?? folders.set(path, inspect(path) !== undefined).get(path) === true;
+  }
+
+  // To count every source asks again at each edit, which is worth it only where an edit could take a key.
+  const ownCode = start.holdsKeys ? [...code].filter(([path]) => !path.includes("/node_modules/")) : [];
+  for (const [language, loads, files] of COMPUTED_LOADS) {
+    const isIn = (path: string, content: Buffer): boolean =>
+      language.test(usesPython(path, content) ? ".py" : extname(path) || ".js");
+    if (!ownCode.some(([path, content]) => isIn(path, content) && loads.test(content.toString()))) continue;
+    for (const file of await listFiles(workspace, (name) => files.test(name), ["site-packages"])) await add(file);
   }
 
   for (const path of queue) {
