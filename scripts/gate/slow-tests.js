@@ -32,6 +32,7 @@ export const SLOW_TESTS = [
   "test/recovery/left-cards.test.ts",
   "test/release/stored-conversations.test.ts",
   "test/release/tutorial.test.ts",
+  "test/sandbox/add-on-sockets.test.ts",
   "test/setup/checkout.test.ts",
   "test/setup/package.test.ts",
   "test/subagents/page.test.ts",

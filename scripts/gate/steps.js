@@ -178,6 +178,9 @@ const PRODUCT = [
   tested("agent-browser", "The agent's browser shows no denied file, reaches no host unasked, and ends on Stop", {
     "tools/browser-boundary": "all",
   }),
+  tested("add-on-sockets", "A socket that appears in a folder ends the MCP servers and extensions that see it", {
+    "sandbox/add-on-sockets": "all",
+  }),
   tested("tutorial", "The tutorial's commands work as written", { "release/tutorial": "all" }),
   waivable(
     tested("office", "LibreOffice opens what the agent makes and changes, with the right figures", {

@@ -171,7 +171,11 @@ export class Launcher {
     const running = await this.#parts.sandbox.startCommand(command);
     const { channels, output, ended, stop } = running;
     this.hosts.running = running;
-    watchNewSockets(command, running, this.#restart);
+    watchNewSockets(command, running, () => {
+      this.#restart();
+      // It gets no time to end by itself.
+      stop();
+    });
     const watching = stack.move();
     void ended.then(() => watching.dispose());
     if (!channels) throw new Error("The sandbox gave the server no channels.");
