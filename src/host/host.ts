@@ -2,10 +2,10 @@ import type { Status } from "../protocol/api.ts";
 import type { Caller } from "../protocol/caller.ts";
 import type { Agents, Assistants, General, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
-import type { TourLanguage } from "../protocol/endpoints/host.ts";
 import type { DialogAnswer } from "../protocol/extensions.ts";
 import type { ApprovalId, ConversationId } from "../protocol/ids.ts";
 import type { Answer } from "../protocol/permission.ts";
+import type { Language } from "../protocol/phrases/schema.ts";
 import type { Use } from "../protocol/uses.ts";
 import type { Extensions } from "./addons/extensions/extensions.ts";
 import type { Installer } from "./addons/install/installer.ts";
@@ -76,7 +76,7 @@ export interface Host {
   status(): Promise<Status>;
   /** For the turns that the terminal of that window begins. Throws `BUSY` while it is running. */
   setCaller(id: ConversationId, window: string, caller: Caller): Promise<void>;
-  startTour(language?: TourLanguage): Promise<Conversation>;
+  startTour(language?: Language): Promise<Conversation>;
   answer(conversationId: ConversationId, approvalId: ApprovalId, answer: Answer): void;
   answerDialog(conversationId: ConversationId, dialogId: string, answer: DialogAnswer): void;
   /** Tells the host what a window shows, which decides when an approval has been walked away from. */

@@ -2,8 +2,8 @@ import { dirname } from "node:path";
 import type { Caller } from "../protocol/caller.ts";
 import { General, Permissions, Spending } from "../protocol/config.ts";
 import type { Conversation } from "../protocol/conversations.ts";
-import type { TourLanguage } from "../protocol/endpoints/host.ts";
 import type { ConversationId } from "../protocol/ids.ts";
+import type { Language } from "../protocol/phrases/schema.ts";
 import { usesIn } from "../protocol/uses.ts";
 import { createExtensions, type Extensions } from "./addons/extensions/extensions.ts";
 import type { Installer } from "./addons/install/installer.ts";
@@ -259,7 +259,7 @@ export async function startHost(options: HostOptions): Promise<Host> {
 
   const stopNaming = resident ? nameConversations(store, models, settings, log) : undefined;
 
-  async function startTour(language: TourLanguage = "en"): Promise<Conversation> {
+  async function startTour(language: Language = "en"): Promise<Conversation> {
     const { name, task } = (await import("./conversations/tour/script.ts")).openingOf(language);
     const { id, extra } = await conversations.create({ name, model: TOUR_MODEL });
     await copySample(dirname(distFolder), extra.workspace);

@@ -15,9 +15,7 @@ const Address = z
   .refine((address) => !/^[^/]*\/\/[^/]*@/.test(address), EXPECTED.noPassword);
 
 /** Capitals only, since an ntfy token would otherwise pass for a name. */
-const TokenVariable = z
-  .string()
-  .regex(/^[A-Z_][A-Z\d_]*$/, "expected the name of a variable, such as BOT_TOKEN, not the token itself");
+const TokenVariable = z.string().regex(/^[A-Z_][A-Z\d_]*$/, EXPECTED.tokenVariable);
 
 const ChannelFields = z.strictObject({
   type: ChannelType.describe("The service"),
@@ -60,10 +58,10 @@ export const ChannelConfig = ChannelFields.superRefine((config, context) => {
   if (type === "ntfy" && !/^https?:\/\/[^?#]+\/[\w-]{1,56}\/?$/i.test(url ?? "")) {
     refuse("url", EXPECTED.topic);
   }
-  if (type === "webhook" && !url) refuse("url", "expected the address to post to");
-  if (type !== "slack" && config.appTokenEnv) refuse("appTokenEnv", "only Slack has an app-level token");
+  if (type === "webhook" && !url) refuse("url", EXPECTED.postAddress);
+  if (type !== "slack" && config.appTokenEnv) refuse("appTokenEnv", EXPECTED.slackOnly);
   for (const key of isChat(type) ? [] : (["workspace", "mode", "assistant"] as const)) {
-    if (config[key]) refuse(key, "work is started only from Telegram and Slack");
+    if (config[key]) refuse(key, EXPECTED.chatOnly);
   }
 });
 export type ChannelConfig = z.infer<typeof ChannelConfig>;

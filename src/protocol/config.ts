@@ -4,13 +4,13 @@ import { ChannelConfig, ChannelName } from "./channels.ts";
 import { BASE } from "./endpoints/endpoint.ts";
 import { ExtensionConfig } from "./extensions.ts";
 import { EXPECTED } from "./fields.ts";
-import { HOST_FORMS, parseHostPattern } from "./hosts.ts";
+import { parseHostPattern } from "./hosts.ts";
 import { Mode } from "./permission.ts";
 import { RouteConfig, RouteId } from "./route-config.ts";
 import { Budgets, Limits } from "./usage.ts";
 import { SearchConfig } from "./web-search.ts";
 
-const ModelRef = z.string().regex(/^[^/]+\/./, "expected ROUTE/MODEL, such as local/m1");
+const ModelRef = z.string().regex(/^[^/]+\/./, EXPECTED.model);
 
 export const Rule = z.strictObject({
   tool: z.string().min(1).describe("A tool's name, or * for any"),
@@ -37,14 +37,11 @@ export function rulesForTools(toolNames: string[]): z.ZodDefault<z.ZodArray<type
   // The subagents' tool is in no registry, and is one letter from `ask`.
   const tool = Rule.shape.tool.refine(
     (typed) => [...names, "task"].includes(typed.toLowerCase()) || !isMistake(typed.toLowerCase()),
-    {
-      params: { code: "tool" },
-      error: `expected ${names.join(", ")}, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it`,
-    },
+    { params: { code: "tool", names } },
   );
   const rule = Rule.extend({ tool }).refine(
     ({ tool, match }) => tool.toLowerCase() !== "host" || match === undefined || parseHostPattern(match),
-    { path: ["match"], error: `expected ${HOST_FORMS}`, params: { code: "host" } },
+    { path: ["match"], error: EXPECTED.host, params: { code: "host" } },
   );
   return z.array(rule).default([]);
 }

@@ -33,7 +33,7 @@ export const ModelChoice = z.object({
 });
 export type ModelChoice = z.infer<typeof ModelChoice>;
 
-export const VariableName = z.string().regex(/^[A-Za-z_]\w*$/, "expected the name of a variable, such as NODE_ENV");
+export const VariableName = z.string().regex(/^[A-Za-z_]\w*$/, EXPECTED.variable);
 
 export const Extra = z.object({
   workspace: z.string(),

@@ -18,6 +18,7 @@ export const DraftState = z.object({
   canUndo: z.boolean().describe("Whether there is an apply to take back"),
   appliedInTurn: z.int().optional().describe("The turn that this apply followed"),
   unfinished: z.boolean().optional().describe("An apply was cut short. The next one finishes it"),
+  discarded: z.boolean().optional().describe("Its work was dropped, and it has changed nothing since"),
   commits: z.boolean().optional().describe("It changes no file, but the agent has committed or switched branch in it"),
   tooLarge: z.boolean().optional().describe("It has changed a file that is too large for checkpoints, and so to apply"),
 });

@@ -1,23 +1,12 @@
 import { z } from "zod";
 
-/** The schemas' own messages, by the code under which the page words them. */
-export const EXPECTED = {
-  text: "must not be empty",
-  address: "expected an address that starts with http:// or https://",
-  noPassword: "expected an address with no password",
-  noPasswordOrQuery: "expected an address with no password and no query",
-  topic: "expected a topic's address, such as https://ntfy.example/my-topic, with up to 56 characters in its name",
-  secret: "expected a key or token, which has no spaces or line breaks",
-  oneLine: "expected one line of plain characters",
-  routeName: "expected a name of up to 100 characters, with no slash",
-  channelName: "expected up to 40 letters, digits, - or _",
-  agentName: "expected letters, digits and dashes, and not builtin or aionrs",
-} as const;
+export { expected as EXPECTED } from "./phrases/en/expected.ts";
 
 export const FieldCode = z.enum([
   ...(["required", "number", "whole", "atLeast", "above", "atMost", "tooLong", "tooMany", "invalid"] as const),
   ...(["tool", "host", "taken", "skill", "changed"] as const),
-  ...(Object.keys(EXPECTED) as (keyof typeof EXPECTED)[]),
+  ...(["text", "address", "noPassword", "noPasswordOrQuery", "topic", "secret", "oneLine"] as const),
+  ...(["routeName", "channelName", "agentName"] as const),
 ]);
 export type FieldCode = z.infer<typeof FieldCode>;
 

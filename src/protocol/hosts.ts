@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EXPECTED } from "./fields.ts";
 
 const PATTERN = /^(?:https?:\/\/)?(\*\.)?(\*|\[[\da-f:.]+\]|[^\s/:@*?#[\]\\]+)(?::(\d{1,5}|\*))?(?:\/(.*))?$/i;
 const NAME = /^(?:\*|[\w:-]+(?:\.[\w-]+)*)$/;
@@ -35,7 +36,7 @@ export const NamedHost = z.string().refine(
     const pattern = parseHostPattern(text);
     return pattern?.hasPath === false && pattern.name !== "*";
   },
-  { error: `expected ${HOST_FORMS}`, params: { code: "host" } },
+  { error: EXPECTED.host, params: { code: "host" } },
 );
 
 /** What has passed between a conversation's sandbox and one host. */

@@ -42,6 +42,7 @@ export const Preview = z.discriminatedUnion("kind", [
       .literal(false)
       .optional()
       .describe("False for a call that is only shown like one, as of an extension's tool"),
+    phrases: Phrases,
   }),
   z.object({ kind: z.literal("path"), path: z.string() }),
   z.object({ kind: z.literal("url"), url: z.string() }),

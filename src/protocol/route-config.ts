@@ -24,13 +24,13 @@ export const AccountHeaders = z
   .record(z.string(), z.string().regex(/^[\x20-\x7e]*$/, EXPECTED.oneLine))
   .refine(
     (headers) => Object.keys(headers).every((name) => /^(?!(user-agent|authorization|host)$)[\w-]+$/i.test(name)),
-    "expected names of headers, other than User-Agent, Authorization and Host",
+    EXPECTED.headers,
   );
 
 export const Account = z.strictObject({
   apiKeyEnv: z
     .string()
-    .regex(/^[A-Za-z_]\w*$/, "expected the name of an environment variable, such as MY_API_KEY, not the key itself")
+    .regex(/^[A-Za-z_]\w*$/, EXPECTED.keyVariable)
     .describe("The environment variable that holds the key"),
   endpoint: BaseUrl.optional().describe("Replaces the route's `baseUrl` for this account"),
   headers: AccountHeaders.optional().describe(

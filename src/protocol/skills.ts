@@ -28,6 +28,7 @@ export const SkillCommand = z.object({
   name: z.string(),
   description: z.string(),
   argumentHint: z.string().optional(),
+  phrases: Phrases,
 });
 export type SkillCommand = z.infer<typeof SkillCommand>;
 

@@ -36,7 +36,12 @@ export const Attempt = Tokens.extend({
 });
 export type Attempt = z.infer<typeof Attempt>;
 
-export const RequestRecord = Attempt.extend({ purpose: Purpose, at: z.number(), runId: RunId.nullable() });
+export const RequestRecord = Attempt.extend({
+  purpose: Purpose,
+  at: z.number(),
+  runId: RunId.nullable(),
+  turn: z.int().optional(),
+});
 export type RequestRecord = z.infer<typeof RequestRecord>;
 
 /** A sum over requests. */

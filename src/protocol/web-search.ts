@@ -15,13 +15,13 @@ const Fields = z.strictObject({
     .describe("Your SearXNG server. For Brave and Tavily, another address of their API"),
   apiKeyEnv: z
     .string()
-    .regex(/^[A-Z_][A-Z\d_]*$/, "expected the name of a variable, such as SEARCH_KEY, not the key itself")
+    .regex(/^[A-Z_][A-Z\d_]*$/, EXPECTED.searchVariable)
     .optional()
     .describe("The variable that holds the key, in place of a stored one"),
 });
 
 const hasAddress = ({ type, url }: z.infer<typeof Fields>): boolean => type !== "searxng" || url !== undefined;
-const NO_ADDRESS = { path: ["url"], error: "expected the address of your SearXNG server" };
+const NO_ADDRESS = { path: ["url"], error: EXPECTED.searchAddress };
 
 /** `search` in config.json. */
 export const SearchConfig = Fields.refine(hasAddress, NO_ADDRESS);

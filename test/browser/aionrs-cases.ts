@@ -118,7 +118,7 @@ export function describeConversations(start: Start) {
     await button(page, "Look again").click();
     await page.getByText("aionrs has no model that it can use.").waitFor();
     await page.getByRole("link", { name: "Set up a provider" }).waitFor();
-    await expect(app.start("Hello", { agent: "aionrs" })).rejects.toThrow('cannot use the route "google"');
+    await expect(app.start("Hello", { agent: "aionrs" })).rejects.toThrow('cannot use the provider "google"');
 
     const { baseUrl } = app.model;
     const config = JSON.parse(readFileSync(join(app.home, "config.json"), "utf8"));

@@ -1,19 +1,19 @@
 import { globSync, readFileSync } from "node:fs";
-import { basename, join } from "node:path";
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { z } from "zod";
 import { nameAmong } from "../../src/client/text/folder-names.ts";
+import { invalidInput } from "../../src/host/base/config/invalid-input.ts";
+import { parseDocument } from "../../src/host/base/config/json-file.ts";
 import { diagnose } from "../../src/host/observe/diagnostics/diagnose.ts";
-import { Failure, notFound } from "../../src/protocol/failure.ts";
+import { Config, rulesForTools } from "../../src/protocol/config.ts";
+import { Failure, notFound, toFailure } from "../../src/protocol/failure.ts";
+import { CHINESE as chinese } from "../../src/protocol/phrases/chinese.ts";
 import { ENGLISH } from "../../src/protocol/phrases/english.ts";
-import { type Catalogue, fill } from "../../src/protocol/phrases/fill.ts";
+import { type Catalogue, fill, type Phrased } from "../../src/protocol/phrases/fill.ts";
 import { mapText, say, sentences, textIn, worded } from "../../src/protocol/phrases/say.ts";
 
 const SOURCE = join(import.meta.dirname, "../../src");
-
-const chinese: Catalogue = {};
-for (const file of globSync(join(SOURCE, "protocol/phrases/zh/*.ts"))) {
-  Object.assign(chinese, await import(`../../src/protocol/phrases/zh/${basename(file, ".ts")}.ts`));
-}
 
 function wordingsOf(catalogue: Catalogue): Map<string, string> {
   const entries = Object.entries(catalogue).flatMap(([subject, wordings]) =>
@@ -35,8 +35,16 @@ test("each Chinese wording shows the values that its English shows", () => {
 
 test("each wording is in use", () => {
   const files = globSync(join(SOURCE, "{host,protocol}/**/*.ts"));
-  const named = new Set(files.flatMap((file) => readFileSync(file, "utf8").match(/(?<=")\w+\.\w+(?=")/g) ?? []));
-  const byKind = /^changes\.\w+Entry$|^system\.(skill|template|tool|command|flag|route)$/;
+  const sources = files.map((file) => readFileSync(file, "utf8").replace(/EXPECTED(\.\w+)/g, '"expected$1"'));
+  const named = new Set(sources.flatMap((source) => source.match(/(?<=")\w+\.\w+(?=")/g) ?? []));
+  const byKind = new RegExp(
+    [
+      /changes\.\w+Entry|system\.(skill|template|tool|command|flag|route)|exported\.[A-Z]\w+|skills\.office/,
+      /approvals\.(open|snapshot|click|type|press|screenshot|console|list|read|stop|add|replace|remove|user|project)/,
+    ]
+      .map(({ source }) => `^(${source})$`)
+      .join("|"),
+  );
 
   expect([...wordingsOf(ENGLISH).keys()].filter((code) => !named.has(code) && !byKind.test(code))).toEqual([]);
 });
@@ -80,4 +88,48 @@ test("folders of one name are told apart by as little of their paths as it takes
   expect(folders.map(nameAmong(folders))).toEqual([
     ...["a/proj", "b/proj", "c/x/app", "d/x/app", "/lib", "e/lib", "alone", "g/proj", "/"],
   ]);
+});
+
+function inChinese(fields: Phrased, name: string) {
+  return fill(chinese, JSON.parse(JSON.stringify(fields)).phrases[name]);
+}
+
+test.each([
+  ['{ "defaultModel": "m1" }', "defaultModel：应为“服务商/模型”"],
+  ['{ "rules": [{ "tool": "bsh", "decision": "deny" }] }', "rules[0].tool：应为 *、bash、host"],
+  ['{ "rules": [{ "tool": "host", "match": "a b", "decision": "deny" }] }', "应为“主机”或“主机:端口”"],
+  ['{ "routes": { "a/b": {} } }', "不含斜杠的名称"],
+  ['{ "routes": { "a": { "baseUrl": "ftp://x" } } }', "应为以 http:// 或 https:// 开头的地址"],
+  ['{ "channels": { "a": { "type": "webhook" } } }', "应为接收消息的地址"],
+  ['{ "search": { "type": "searxng" } }', "应为你的 SearXNG 服务器的地址"],
+])("the cause of the mistake in %s is worded in Chinese", (text, cause) => {
+  const schema = Config.extend({ rules: rulesForTools(["bash"]) });
+  let failure: Failure | undefined;
+  try {
+    parseDocument("config.json", text, schema);
+  } catch (error) {
+    failure = toFailure(error);
+  }
+
+  expect(inChinese(failure, "message")).toContain(cause);
+});
+
+test("what zod would word by itself has a phrase too", () => {
+  const schema = z.strictObject({
+    a: z.string().regex(/^x$/),
+    b: z.uuid(),
+    c: z.union([z.number(), z.boolean()]),
+    d: z.number().refine(() => false),
+  });
+  const { error } = schema.safeParse({ a: "y", b: "y", c: "y", d: 1, e: 1 }, { reportInput: true });
+  const { failure } = invalidInput(error.issues);
+
+  expect(failure.message).toContain("C: expected a number, or expected true or false.");
+  expect(inChinese(failure, "message").match(/[a-z]{2,}/g)).toEqual(["uuid", "true", "false"]);
+});
+
+test("the page describes the built-in skill as its own file does", () => {
+  expect(readFileSync(join(SOURCE, "skills/office/SKILL.md"), "utf8")).toContain(
+    `description: ${ENGLISH.skills.office}\n`,
+  );
 });

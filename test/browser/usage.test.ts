@@ -36,7 +36,7 @@ test("a spent budget asks, the usage shows by run, request and day, and the form
   await button(page, /^Run 2/).click();
   expect(await cells(page, "local/m1")).toEqual(["4,400", "200", "0", "0", "$0.54"]);
   expect(await cells(page, "Retry before output")).toEqual(["1", expect.stringMatching(/ s$/), "2,500", "$0.29"]);
-  await page.getByRole("region", { name: "Runs and their requests" }).getByText("SERVER").waitFor();
+  await page.getByRole("region", { name: "Turns and their requests" }).getByText("SERVER").waitFor();
 
   await page.getByText("$0.29 of $0.20 since you allowed as much again").waitFor();
 

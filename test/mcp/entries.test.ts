@@ -91,7 +91,7 @@ test.each([
   [{ command: "x", env: { A: "$NOT_SET" } }, "NOT_SET is not set"],
   [{ command: "cmd", args: ["/c", "npx"] }, "entry for Windows"],
   [{ command: "x", excludeTools: ["a"], disabledTools: [] }, "Keep one of them"],
-  [{ command: "node", args: ["${workspaceFolder}/server.js"] }, "a program of any workspace"],
+  [{ command: "node", args: ["${workspaceFolder}/server.js"] }, "a program of any folder"],
   [{ command: "x", args: ["${workspaceFolder}"], sandbox: false }, "runs in the sandbox"],
   [{ command: [] }, 'either "command" or "url"'],
 ])("or it is refused with the cause: %j", (entry, cause) => {

@@ -114,9 +114,9 @@ test("a stored key does not follow its route to another server", async () => {
 
 test.each([
   ["coder", 'is not of the form ROUTE/MODEL. Did you mean "local/coder"?'],
-  ["Local/m1", 'There is no route "Local" for the model "Local/m1". Did you mean "local"?'],
-  ["constructor/m1", "The routes are off, locked, pasted, local"],
-  ["local/codr", 'The route "local" has no model "codr". Did you mean "coder"?'],
+  ["Local/m1", 'There is no provider "Local" for the model "Local/m1". Did you mean "local"?'],
+  ["constructor/m1", "The providers are off, locked, pasted, local"],
+  ["local/codr", 'The provider "local" has no model "codr". Did you mean "coder"?'],
   ["off/m1", "is turned off"],
   ["locked/m1", "has no key. Set KEY_A or KEY_B"],
   ["pasted/m1", "Set the variable that apiKeyEnv names"],

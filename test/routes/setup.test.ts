@@ -108,7 +108,7 @@ test.each([
   ["removeAccount", ["local", "nobody"], "It has: KEY_A."],
   ["orderAccounts", ["local", ["nobody"]], "no account of that name"],
   ["removeRoute", ["anthropic"], "is not in config.json"],
-  ["saveRoute", ["locl", { enabled: false }], "There is no route"],
+  ["saveRoute", ["locl", { enabled: false }], "There is no provider"],
   ["saveDefaults", [{ defaultModel: "local/m9" }], 'has no model "m9"'],
   ["saveDefaults", [{ fallbackModels: ["m1"] }], "ROUTE/MODEL"],
 ])("%s %j is refused, and changes nothing", async (method, args, words) => {

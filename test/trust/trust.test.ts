@@ -178,7 +178,7 @@ test("code that is linked from outside, loops or is too large is named and not l
   await grant();
   expect((await trust.offer(workspace)).problems).toEqual([
     expect.stringContaining("big.js is larger than 50 MB"),
-    expect.stringContaining("b.ts is a link that leads out of the workspace"),
+    expect.stringContaining("b.ts is a link that leads out of the folder"),
     expect.stringContaining("ELOOP"),
   ]);
   expect((await trust.admitted(workspace)).extensionFolders).toEqual([]);

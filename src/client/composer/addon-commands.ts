@@ -4,6 +4,7 @@ import type { SkillCommand } from "../../protocol/skills.ts";
 import { call } from "../state/connection/api.ts";
 import { useLoaded } from "../state/requests.ts";
 import { usePreferences } from "../state/stored.ts";
+import { useWords } from "../text/words.ts";
 import { pickedFolder } from "../views/folder.ts";
 import type { Command } from "./commands.ts";
 import { useTrustRevision } from "./trust/state.ts";
@@ -24,6 +25,7 @@ export function useSkillCommands(conversation?: Conversation): Command[] {
   const folder = usePickedFolder(conversation);
   const load = useCallback(() => call("listSkillCommands", { query: { folder } }), [folder]);
   const { value } = useLoaded(load, `${useTrustRevision()} ${conversation?.state.turn}`);
+  const word = useWords();
   const only = conversation?.extra.assistant?.skills;
 
   return useMemo(
@@ -33,8 +35,12 @@ export function useSkillCommands(conversation?: Conversation): Command[] {
           ({ kind, name }) =>
             kind === "template" || (only?.some((one) => one.toLowerCase() === name.toLowerCase()) ?? true),
         )
-        .map((skill) => ({ name: commandName(skill), description: skill.description, argument: skill.argumentHint })),
-    [value, only],
+        .map((skill) => ({
+          name: commandName(skill),
+          description: word(skill, "description"),
+          argument: skill.argumentHint,
+        })),
+    [value, only, word],
   );
 }
 

@@ -5,7 +5,7 @@ import { call } from "../state/connection/api.ts";
 import { isUsable } from "../state/host.ts";
 import { conversationPath } from "../state/navigation.ts";
 import { aimRewind } from "../state/rewind.ts";
-import { t } from "../text/translate.ts";
+import { language, t } from "../text/translate.ts";
 import { routesFor } from "./agents/offer.ts";
 import { type Choices, thinkingLevels } from "./choices.tsx";
 import { showModel } from "./route-names.ts";
@@ -136,7 +136,7 @@ function conversationCommands({ agent }: Choices, conversation: Conversation): C
         value: format,
         description: t(`composer.command.${format}`),
         async run() {
-          const { fileName, content } = await call("exportConversation", { params, query: { format } });
+          const { fileName, content } = await call("exportConversation", { params, query: { format, language } });
           saveFile(new Blob([content]), fileName);
         },
       })),

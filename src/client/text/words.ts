@@ -5,7 +5,7 @@ import type { Subject, Wordings } from "../../protocol/phrases/say.ts";
 import { joinSentences } from "./format.ts";
 import { language } from "./translate.ts";
 
-type PageSubject = Exclude<Subject, "tour">;
+type PageSubject = Exclude<Subject, "tour" | "exported">;
 
 /** A subject is fetched when one of its phrases is first shown. English needs none: the host's own text is English. */
 const CHINESE: { [Name in PageSubject]: () => Promise<Record<Name, Wordings<Name>>> } = {
@@ -15,6 +15,7 @@ const CHINESE: { [Name in PageSubject]: () => Promise<Record<Name, Wordings<Name
   changes: () => import("../../protocol/phrases/zh/changes.ts"),
   conversations: () => import("../../protocol/phrases/zh/conversations.ts"),
   diagnostics: () => import("../../protocol/phrases/zh/diagnostics.ts"),
+  expected: () => import("../../protocol/phrases/zh/expected.ts"),
   extensions: () => import("../../protocol/phrases/zh/extensions.ts"),
   install: () => import("../../protocol/phrases/zh/install.ts"),
   mcp: () => import("../../protocol/phrases/zh/mcp.ts"),

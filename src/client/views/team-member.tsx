@@ -53,7 +53,9 @@ export function Activity({ member, phase }: { member: Conversation; phase: Phase
   if (phase !== "running" || !lastCall) return t(`team.phase.${phase}`);
 
   const { workspace } = member.extra;
-  const target = lastCall.target === workspace ? "" : lastCall.target.replace(`${workspace}/`, "");
+  // The targets of these two tools are words, not names.
+  const isUnnamed = lastCall.target === workspace || lastCall.tool === "update_plan" || lastCall.tool === "jobs";
+  const target = isUnnamed ? "" : lastCall.target.replace(`${workspace}/`, "");
   return <Visible text={`${toolLook(lastCall.tool).verb} ${target.split("\n", 1)[0]}`} />;
 }
 

@@ -40,7 +40,7 @@ export async function withImages(
       if (shown.length > 0) notes.push(note);
     } catch (error) {
       if (run.ending) break;
-      leaveOut(error instanceof ToolError ? error.message : say("agents.imageUnreadable", { path: basename(path) }));
+      leaveOut(error instanceof ToolError ? error.text : say("agents.imageUnreadable", { path: basename(path) }));
     }
   }
 

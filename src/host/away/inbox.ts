@@ -232,9 +232,12 @@ export class Inbox {
 }
 
 function describeApproval({ items, subagent }: Approval): Text {
-  const calls = items.map(({ tool, target, wants, description, preview: { kind } }) => {
-    if (kind === "questions") return description;
-    return wants ? say("away.reach", { wants, target }) : `${tool} ${kind === "memory" ? description : target}`;
+  const calls = items.map((item) => {
+    const { tool, target, wants, preview } = item;
+    const description = textIn(item, "description");
+    if (preview.kind === "questions") return description;
+    if (wants) return say("away.reach", { wants, target });
+    return say("approvals.words", { parts: [tool, preview.kind === "memory" ? description : target] });
   });
   return sentences(
     subagent && say("away.subagentAsks", { subagent: exactLine(JSON.stringify(subagent)) }),

@@ -170,7 +170,7 @@ function isForPerson({ proposal }: Pick<Question, "proposal">): boolean {
 
 /** With nobody to answer, a question is no refusal: its call runs, and tells the model so. */
 function takeReplies({ answer, lapse }: Response<"approval">): Decision | undefined {
-  if (lapse === "unattended") return { allowed: true, by: "mode", detail: "nobody can answer" };
+  if (lapse === "unattended") return worded({ allowed: true, by: "mode", detail: say("approvals.nobodyAnswers") });
   return answer && answer.choice !== "deny"
     ? { allowed: true, by: "person", replies: answer.replies ?? [] }
     : undefined;

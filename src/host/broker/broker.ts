@@ -5,7 +5,7 @@ import type { Conversation } from "../../protocol/conversations.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Answer, Decision, Mode } from "../../protocol/permission.ts";
 import type { Text } from "../../protocol/phrases/fill.ts";
-import { say } from "../../protocol/phrases/say.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import type { Settings } from "../base/config/settings.ts";
 import type { Home } from "../base/home.ts";
 import type { Log } from "../base/log/log.ts";
@@ -27,7 +27,7 @@ import { decide } from "./policy/decide.ts";
 import { deny, type Grant, grantedTerms, type Ruling, type Situation } from "./policy/rules.ts";
 import { hasTool, refuseBeyondPatterns, ruleReadOnly } from "./subagent-limits.ts";
 
-const TYPED: Decision = { allowed: true, by: "person", detail: "typed" };
+const TYPED: Decision = worded({ allowed: true, by: "person", detail: say("approvals.typed") });
 
 /** A call as the model made it. Nothing in it has been checked. */
 export interface CallRequest {

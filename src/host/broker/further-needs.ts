@@ -1,13 +1,12 @@
 import { hash } from "node:crypto";
 import pLimit from "p-limit";
-import { messageOf } from "../../protocol/failure.ts";
 import { type ApprovalId, type MessageId, newId } from "../../protocol/ids.ts";
 import type { Decision, FurtherNeed, Preview } from "../../protocol/permission.ts";
 import { worded } from "../../protocol/phrases/say.ts";
 import type { Need } from "../tools/tool.ts";
 import { takeAnswer } from "./authorizer.ts";
 import type { CallRequest, RunBroker } from "./broker.ts";
-import { type Asking, describeGrants } from "./policy/rules.ts";
+import { type Asking, describeGrants, undecided } from "./policy/rules.ts";
 import { takeUnusedAnswer } from "./unused-answers.ts";
 
 /** A command can name hosts without end, so the record keeps only the first. */
@@ -38,7 +37,7 @@ export class FurtherNeeds implements Disposable {
 
   readonly ask = (need: Need): Promise<Decision> => {
     const key = JSON.stringify(need);
-    const decision = this.#decisions.get(key) ?? this.#decide(need).catch(refuse);
+    const decision = this.#decisions.get(key) ?? this.#decide(need).catch(undecided);
     this.#decisions.set(key, decision);
     return decision;
   };
@@ -90,8 +89,4 @@ export class FurtherNeeds implements Disposable {
 function describeNeed(need: Need): string {
   if (need.kind === "host") return need.host;
   return "path" in need ? need.path : need.kind;
-}
-
-function refuse(error: unknown): Decision {
-  return { allowed: false, by: "boundary", detail: `Belay could not decide: ${messageOf(error)}` };
 }

@@ -1,16 +1,17 @@
 import { addAbortListener } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
-import { messageOf } from "../../protocol/failure.ts";
 import type { Contact } from "../../protocol/hosts.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
 import type { Decision } from "../../protocol/permission.ts";
-import { say } from "../../protocol/phrases/say.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { quoteWords } from "../../protocol/shell-words.ts";
 import type { HostNeed, Hosts, Tool } from "../tools/tool.ts";
 import { Batch } from "./batch.ts";
 import type { RunBroker } from "./broker.ts";
 import { namedServices } from "./policy/hosts.ts";
+import { undecided } from "./policy/rules.ts";
 
 const TOOL = "connect";
 /** A process can name hosts without end. So many get a card or a notice of their own in one run. */
@@ -40,7 +41,7 @@ export class RunHosts implements Hosts {
     return namedServices(this.#broker.rules(), this.#broker.granted());
   }
 
-  decide(need: HostNeed, asker?: string): Promise<Decision> {
+  decide(need: HostNeed, asker?: Text): Promise<Decision> {
     return this.#decide(need, (live) => (asker === undefined ? NOT_ASKED : live.#askOnce(need, asker)));
   }
 
@@ -91,35 +92,33 @@ export class RunHosts implements Hosts {
       if (ruling.kind !== "ask") return ruling.decision;
       return live && !live.#broker.run.ending ? await ask(live) : NOT_ASKED;
     } catch (error) {
-      return { allowed: false, by: "boundary", detail: `Belay could not decide: ${messageOf(error)}` };
+      return undecided(error);
     }
   }
 
-  #askOnce(need: HostNeed, asker: string): Promise<Decision> | Decision {
+  #askOnce(need: HostNeed, asker: Text): Promise<Decision> | Decision {
     const key = JSON.stringify([asker, need.command, need.host]);
     if (!this.#cards.has(key) && this.#cards.size < MAX_CARDS) this.#cards.set(key, this.#askOnCard(need, asker));
     return this.#cards.get(key) ?? NOT_ASKED;
   }
 
   /** An approval belongs to a call, so the question gets one of its own. The model never sees it. */
-  async #askOnCard(need: HostNeed, asker: string): Promise<Decision> {
+  async #askOnCard(need: HostNeed, asker: Text): Promise<Decision> {
     let decision: Decision = { allowed: false, by: "stop" };
     const tool: Tool = {
       name: TOOL,
       category: "info",
       description: "",
       parameters: z.unknown(),
-      describe: () => `${asker} → ${need.host}`,
+      describe: () => say("approvals.connects", { asker, host: need.host }),
       plan: (_args, { boundary }) => ({
         target: need.host,
         needs: [{ kind: "own" }],
         prepare: async () => ({
-          preview: { kind: "command", command: asker, cwd: boundary.workspace, shell: false },
+          preview: worded({ kind: "command", command: asker, cwd: boundary.workspace, shell: false }),
           async run({ ask }) {
             decision = await ask(need);
-            return decision.allowed
-              ? { state: "completed", text: "Allowed." }
-              : { state: "canceled", text: "Refused." };
+            return { state: decision.allowed ? "completed" : "canceled", text: "" };
           },
         }),
       }),

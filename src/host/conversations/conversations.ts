@@ -15,6 +15,7 @@ import { conflict, usageError } from "../../protocol/failure.ts";
 import { type ConversationId, type MessageId, newId } from "../../protocol/ids.ts";
 import type * as Library from "../../protocol/library.ts";
 import { say } from "../../protocol/phrases/say.ts";
+import type { Language } from "../../protocol/phrases/schema.ts";
 import { goAhead, modeAfterPlan } from "../../protocol/plan-mode.ts";
 import type { Receipt } from "../../protocol/receipt.ts";
 import { removeHomes } from "../addons/extensions/homes.ts";
@@ -79,7 +80,7 @@ export interface Conversations {
   /** Of the last turn, unless one is named. */
   receipt(id: ConversationId, turn?: number): Promise<Receipt>;
   search(query: Library.SearchQuery): Promise<Library.SearchResult>;
-  export(id: ConversationId, format: Library.ExportFormat): Promise<Library.ExportedFile>;
+  export(id: ConversationId, format: Library.ExportFormat, language?: Language): Promise<Library.ExportedFile>;
   import(request: Library.ImportRequest): Promise<Library.Imported>;
   fork(id: ConversationId, request: Library.ForkRequest): Promise<Library.Forked>;
 }
@@ -154,7 +155,8 @@ export function createConversations(parts: ConversationParts): Conversations {
 
     // Each of these is loaded when it is first used.
     search: async (query) => (await import("./library/search.ts")).search(store, query),
-    export: async (id, format) => (await import("./library/export.ts")).exportConversation(store, id, format),
+    export: async (id, format, language) =>
+      (await import("./library/export.ts")).exportConversation(store, id, format, language),
     import: async (request) => (await import("./library/import.ts")).importSession(parts, request),
     fork: async (id, request) => (await import("./library/fork.ts")).fork(parts, id, request),
 

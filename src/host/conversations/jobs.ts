@@ -54,7 +54,7 @@ export class StoredJobs implements JobRecords {
   }
 
   alerted(conversationId: ConversationId, operationId: OperationId, alert: Alert): void {
-    announceAlert(this.#store, conversationId, { operationId, alert, when: "while a background job ran" });
+    announceAlert(this.#store, conversationId, { operationId, alert, when: say("sandbox.duringJob") });
   }
 
   list(conversationId: ConversationId): Job[] {

@@ -156,11 +156,7 @@ function distrustUnfinished(store: Store): number {
   resetChannels(store);
   // Any of them may have fired, or been removed, since.
   if (store.schedules.pauseAll()) {
-    store.problems.set(
-      "restored schedules",
-      "Schedules",
-      "They were restored from a backup, and are paused. Resume those that you still want.",
-    );
+    store.problems.set("restored schedules", say("away.schedules"), say("away.restoredPaused"));
   }
   return unfinished.length;
 }
@@ -168,7 +164,7 @@ function distrustUnfinished(store: Store): number {
 /** What waited may have been sent or taken since, and a pairing may have been ended. Each channel starts as a new one. */
 function resetChannels(store: Store): void {
   for (const name of store.channels.names()) {
-    const summary = `A backup was restored, so pair it again: belay channel pair ${name}`;
+    const summary = say("away.pairAfterRestore", { name });
     if (store.channels.get(name)?.person)
       store.problems.set(`channel ${name} restored`, say("away.channel", { channel: name }), summary);
     store.channels.remove(name, "unknown");

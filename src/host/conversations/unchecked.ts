@@ -1,4 +1,5 @@
 import { type ConversationId, newId, type OperationId } from "../../protocol/ids.ts";
+import { say } from "../../protocol/phrases/say.ts";
 import type { Home } from "../base/home.ts";
 import { announceAlert } from "../run/alerts.ts";
 import { drawBoundary } from "../sandbox/boundary/boundary.ts";
@@ -13,5 +14,5 @@ export async function reportUnchecked(home: Home, store: Store, places: Places, 
 
   const operationId = newId<OperationId>();
   const alert = await places.inside(id, () => checkAfterCrash(drawBoundary(home, store.conversation(id)), operationId));
-  if (alert) announceAlert(store, id, { operationId, alert, when: "as Belay was interrupted" });
+  if (alert) announceAlert(store, id, { operationId, alert, when: say("sandbox.whenInterrupted") });
 }

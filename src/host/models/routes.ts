@@ -253,7 +253,7 @@ function findProblem({ id, config, baseUrl, accounts }: Route, env: NodeJS.Proce
 
   const variables = keyVariables(config, config.baseUrl ? [] : hosted?.keys);
   if (variables.length > 0 && accounts.length === 0) {
-    const names = variables.map(({ apiKeyEnv }) => showVariable(apiKeyEnv)).join(" or ");
+    const names = say("system.either", { parts: variables.map(({ apiKeyEnv }) => showVariable(apiKeyEnv)) });
     return problem("NO_KEY", say("models.lacksKey"), say("models.giveKey", { names, id }));
   }
 

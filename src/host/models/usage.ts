@@ -60,10 +60,10 @@ export class UsageReports {
     const priced = store.events.ofTypes(id, ["usage.priced"]).flatMap(({ costs }) => costs);
     const laterCosts = new Map(priced.map(({ seq, cost }) => [seq, cost]));
     for (const event of store.events.ofTypes(id, ["llm/request", "context.compacted"])) {
-      const { seq, at, runId = null } = event;
+      const { seq, at, turn, runId = null } = event;
       if (event.type === "llm/request") {
         const cost = laterCosts.get(seq) ?? event.attempt.cost;
-        usage.requests.push({ ...event.attempt, cost, purpose: event.purpose, at, runId });
+        usage.requests.push({ ...event.attempt, cost, purpose: event.purpose, at, runId, turn });
       } else {
         usage.compactions.push({ at, tokensBefore: event.tokensBefore, tokensAfter: event.tokensAfter });
       }

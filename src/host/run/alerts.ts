@@ -1,5 +1,7 @@
 import { type ConversationId, type MessageId, newId, type OperationId, type RunId } from "../../protocol/ids.ts";
 import type { Alert, ToolCall } from "../../protocol/messages.ts";
+import type { Text } from "../../protocol/phrases/fill.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import type { Store } from "../store/store.ts";
 
 const TOOL = "protected_files";
@@ -7,7 +9,7 @@ const TOOL = "protected_files";
 interface FoundAlert {
   operationId: OperationId;
   alert: Alert;
-  when: string;
+  when: Text;
 }
 
 /** What was found outside any call gets a card and a row in the ledger, since those are what a person restores from. */
@@ -21,7 +23,7 @@ export function recordAlert(
   const card: ToolCall = {
     callId: operationId,
     name: TOOL,
-    description: `Changed ${when}`,
+    ...worded({ description: say("sandbox.changedWhen", { when }) }),
     status: "Executing",
     resultDisplay: "",
     renderOutputAsMarkdown: false,

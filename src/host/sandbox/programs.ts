@@ -1,6 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
-import { say } from "../../protocol/phrases/say.ts";
+import { PhrasedError, say } from "../../protocol/phrases/say.ts";
 import { startFailure } from "./sandbox.ts";
 
 /** A relative entry is passed over, since it would run what lies in a workspace. */
@@ -28,7 +28,7 @@ export function systemProgram(name: "bash" | "cat", env: NodeJS.ProcessEnv): str
 /** It enters namespaces, outside the sandbox, so PATH has no say. */
 export function findNsenter(): string {
   const nsenter = findOnPath("nsenter", {}, ["/usr/bin", "/bin", "/run/current-system/sw/bin"]);
-  if (!nsenter) throw new Error("nsenter is not installed. It comes with the util-linux package.");
+  if (!nsenter) throw new PhrasedError(say("sandbox.noNsenter"));
   return nsenter;
 }
 

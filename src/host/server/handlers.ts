@@ -190,7 +190,8 @@ export function createHandlers(host: Host, previewKeys: PreviewKeys = new Previe
     testWebSearch: ({ body }) => host.webSearch.prepare(body.query).run(),
 
     search: ({ query }) => conversations.search(query),
-    exportConversation: ({ params, query }) => conversations.export(params.conversationId, query.format),
+    exportConversation: ({ params, query }) =>
+      conversations.export(params.conversationId, query.format, query.language),
     importConversation: ({ body }) => conversations.import(body),
     forkConversation: ({ params, body }) => conversations.fork(params.conversationId, body),
 

@@ -5,6 +5,7 @@ import { type RawData, type WebSocket, WebSocketServer } from "ws";
 import type { ErrorReply } from "../../protocol/api.ts";
 import type { Failure } from "../../protocol/failure.ts";
 import type { ConversationId } from "../../protocol/ids.ts";
+import { say, worded } from "../../protocol/phrases/say.ts";
 import { ClientFrame, HEARTBEAT_MS, type ServerFrame, SOCKET_PATH, WINDOW_CLOSED } from "../../protocol/socket.ts";
 import { yieldToEventLoop } from "../base/event-loop.ts";
 import type { Host } from "../host.ts";
@@ -29,8 +30,8 @@ export function acceptSockets(server: Server, host: Host, access: Access): () =>
       return refuse(stream, 404, { layer: "usage", code: "NOT_FOUND", message: `The socket is at ${SOCKET_PATH}.` });
     }
     if (sockets.clients.size >= MAX_SOCKETS) {
-      const message = `${MAX_SOCKETS} sockets are open already.`;
-      return refuse(stream, 429, { layer: "usage", code: "BUSY", message, hint: "Close a window." });
+      const message = say("system.tooManySockets", { limit: MAX_SOCKETS });
+      return refuse(stream, 429, worded({ layer: "usage", code: "BUSY", message, hint: say("system.closeWindow") }));
     }
 
     const windowId = url.searchParams.get("window") || randomUUID();

@@ -203,9 +203,9 @@ export class RequestRows extends Queries {
     for (const { seq, cost } of costs) this.database.run("UPDATE requests SET cost = ? WHERE seq = ?", cost, seq);
   }
 
-  apply(event: Event): void {
+  apply(event: Event, isOfSubagent: boolean): void {
     if (event.type === "usage.priced") this.setCosts(event.costs);
-    if (event.type === "llm/request") this.#add(event);
+    if (event.type === "llm/request") this.#add(isOfSubagent ? { ...event, purpose: "subagent" } : event);
   }
 
   /** A test has no conversation and no event, so its number lies below those of all events. */

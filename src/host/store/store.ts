@@ -165,7 +165,7 @@ export class Store extends Tables {
     this.approvals.apply(event);
     this.ledger.apply(event);
     this.jobs.apply(event);
-    this.requests.apply(event);
+    this.requests.apply(event, before?.extra.parent !== undefined);
     if (event.type === "run.ended" && !this.#bulk) this.search.indexRun(event.conversationId);
     return after;
   }

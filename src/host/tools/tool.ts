@@ -8,6 +8,7 @@ import type { MemoryTarget } from "../../protocol/memory.ts";
 import type { Alert } from "../../protocol/messages.ts";
 import type { Category, Decision, Preview } from "../../protocol/permission.ts";
 import type { Text } from "../../protocol/phrases/fill.ts";
+import { PhrasedError } from "../../protocol/phrases/say.ts";
 import type { Source } from "../../protocol/web-search.ts";
 import type { Boundary } from "../sandbox/boundary/boundary.ts";
 import type { HostRequest } from "../sandbox/network/route.ts";
@@ -64,7 +65,7 @@ export interface Hosts {
   /** The services of this machine that rules and grants name, such as `localhost:5432`. */
   services(): string[];
   /** If a run is going on and there is an `asker`, the person is asked on a card that names it. Never rejects. */
-  decide(need: HostNeed, asker?: string): Promise<Decision>;
+  decide(need: HostNeed, asker?: Text): Promise<Decision>;
   /** Adds to the conversation's record. */
   record(contacts: Contact[]): void;
 }
@@ -166,7 +167,7 @@ export interface Outcome {
  * Thrown from any step when the call cannot be done, before anything has changed. The model gets the message. A
  * `BelayError` as its cause names the layer at fault.
  */
-export class ToolError extends Error {}
+export class ToolError extends PhrasedError {}
 
 /** A tool as a model is offered it. */
 export interface ToolSpec {

@@ -1,13 +1,11 @@
 import { z } from "zod";
 import { Agents, Assistants, edited, General } from "../config.ts";
 import { Conversation } from "../conversations.ts";
+import { Language } from "../phrases/schema.ts";
 import { SkillCommand } from "../skills.ts";
 import { FolderListing, Status } from "../status.ts";
 import { Use } from "../uses.ts";
 import type { Endpoint } from "./endpoint.ts";
-
-export const TourLanguage = z.enum(["en", "zh-CN"]);
-export type TourLanguage = z.infer<typeof TourLanguage>;
 
 export const hostEndpoints = {
   getStatus: { method: "GET", path: "/api/status", summary: "What this host can offer", reply: Status },
@@ -68,7 +66,7 @@ export const hostEndpoints = {
     method: "POST",
     path: "/api/tour",
     summary: "Start the scripted tour",
-    query: z.object({ language: TourLanguage.optional().describe("English by default") }),
+    query: z.object({ language: Language.optional().describe("English by default") }),
     reply: Conversation,
   },
 } as const satisfies Record<string, Endpoint>;

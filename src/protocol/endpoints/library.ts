@@ -10,6 +10,7 @@ import {
   SearchQuery,
   SearchResult,
 } from "../library.ts";
+import { Language } from "../phrases/schema.ts";
 import { type Endpoint, inConversation } from "./endpoint.ts";
 
 export const libraryEndpoints = {
@@ -25,7 +26,10 @@ export const libraryEndpoints = {
     path: "/api/conversations/:conversationId/export",
     summary: "The current branch as Markdown, or all branches as Pi's JSONL",
     params: inConversation,
-    query: z.object({ format: ExportFormat }),
+    query: z.object({
+      format: ExportFormat,
+      language: Language.optional().describe("Of Belay's own words in Markdown. English by default"),
+    }),
     reply: ExportedFile,
   },
   importConversation: {

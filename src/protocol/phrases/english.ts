@@ -4,6 +4,8 @@ import { away } from "./en/away.ts";
 import { changes } from "./en/changes.ts";
 import { conversations } from "./en/conversations.ts";
 import { diagnostics } from "./en/diagnostics.ts";
+import { expected } from "./en/expected.ts";
+import { exported } from "./en/exported.ts";
 import { extensions } from "./en/extensions.ts";
 import { install } from "./en/install.ts";
 import { mcp } from "./en/mcp.ts";
@@ -22,6 +24,8 @@ export const ENGLISH = {
   changes,
   conversations,
   diagnostics,
+  expected,
+  exported,
   extensions,
   install,
   mcp,

@@ -16,3 +16,6 @@ export const Phrases = z
   .record(z.string(), PhraseSchema)
   .optional()
   .describe("For the page: the code and values of each text here that Belay wrote, by the name of its field");
+
+export const Language = z.enum(["en", "zh-CN"]);
+export type Language = z.infer<typeof Language>;

@@ -16,7 +16,7 @@ import type { ExportFormat } from "../../../protocol/library.ts";
 import { saveFile } from "../../controls/save-file.ts";
 import { call, failureOf } from "../../state/connection/api.ts";
 import { goTo, showOverlay } from "../../state/navigation.ts";
-import { t } from "../../text/translate.ts";
+import { language, t } from "../../text/translate.ts";
 import { comparisonPath, DraftIcon, hasWork, isOwnDraft, reviewPath } from "../../views/draft-marks.tsx";
 
 /** Something that a menu or the palette offers. */
@@ -68,7 +68,7 @@ export function change({ id }: Conversation, body: ConversationChange): void {
 }
 
 function exportAs({ id }: Conversation, format: ExportFormat): void {
-  call("exportConversation", { params: { conversationId: id }, query: { format } })
+  call("exportConversation", { params: { conversationId: id }, query: { format, language } })
     .then(({ fileName, content }) => saveFile(new Blob([content], { type: "application/octet-stream" }), fileName))
     .catch(showFailure);
 }

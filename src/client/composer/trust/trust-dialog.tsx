@@ -36,6 +36,7 @@ export function TrustDialog({ first, onClose }: { first: TrustOffer; onClose(): 
       `${server.name}: ${server.command}`,
       ...server.details.map((_, index) => `↳ ${word(server, "details", index)}`),
     ]),
+    changed: offer.changed.map((_, index) => word(offer, "changed", index)),
     problems: offer.problems.map((_, index) => word(offer, "problems", index)),
   };
 

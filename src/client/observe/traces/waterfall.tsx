@@ -4,6 +4,7 @@ import { Button } from "../../controls/button.tsx";
 import { useFollowed } from "../../state/followed.ts";
 import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
+import { useWords } from "../../text/words.ts";
 import { SpanDetails } from "./details.tsx";
 import { FILLS, formatMs, isRemarkable, nameResult, shareOf, titleOf } from "./looks.ts";
 
@@ -103,8 +104,10 @@ function Bar({ trace, span }: { trace: Trace; span: Span }): ReactNode {
 
 /** A trace holds no content, so a call's path or command comes from the conversation, if that part of it is loaded. */
 function useDescription({ kind, messageId, index = 0 }: Span): string | undefined {
+  const word = useWords();
   return useFollowed(({ snapshot }) => {
     const message = kind === "tool" ? snapshot?.messages.findLast(({ id }) => id === messageId) : undefined;
-    return message?.type === "tool_group" ? message.content[index]?.description : undefined;
+    const call = message?.type === "tool_group" ? message.content[index] : undefined;
+    return call && word(call, "description");
   });
 }

@@ -6,19 +6,17 @@ import { formatDuration, formatTime } from "../../text/format.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { describeUsage, formatTokens } from "../../views/usage-figures.ts";
+import { nameResult } from "../traces/looks.ts";
 import { Figures, TOKEN_COLUMNS } from "./breakdown.tsx";
 
-/** A line for each run, which opens to its requests. */
+/** A line for each turn, which opens to its requests. */
 export function RequestList({ requests }: { requests: RequestRecord[] }): ReactNode {
-  const byRun = Map.groupBy(requests, ({ runId }) => runId);
-  const runIds = [...byRun.keys()].filter(Boolean);
+  const byTurn = Map.groupBy(requests, ({ turn }) => turn);
 
-  const folds = [...byRun].map(([runId, own]) => {
+  const folds = [...byTurn].map(([turn, own]) => {
     const summary = (
       <>
-        <span className="shrink-0 text-ink">
-          {runId ? t("usage.run", { number: runIds.indexOf(runId) + 1 }) : t("usage.outsideRuns")}
-        </span>
+        <span className="shrink-0 text-ink">{turn ? t("usage.turn", { turn }) : t("usage.outsideTurns")}</span>
         <span className="flex-1 truncate text-right text-xs tabular-nums">
           {[t("usage.requestCount", { count: own.length }), describeUsage(sumOf(own.map(toShare)))]
             .filter(Boolean)
@@ -28,7 +26,7 @@ export function RequestList({ requests }: { requests: RequestRecord[] }): ReactN
     );
 
     return (
-      <Fold key={runId} id={`${runId}/usage`} summary={summary}>
+      <Fold key={turn ?? "none"} id={`${own[0]?.runId}/usage`} summary={summary}>
         <ol className="divide-y">
           {own.map((request, index) => (
             // biome-ignore lint/suspicious/noArrayIndexKey: requests are only ever added, at the end
@@ -56,7 +54,7 @@ function Request({ request }: { request: RequestRecord }): ReactNode {
     <li className="space-y-1.5 py-2.5 text-xs">
       <p className="flex gap-2">
         <span className="font-medium">{t(`usage.kind.${kindOf(request)}`)}</span>
-        {outcome !== "ok" && <span className="text-danger">{outcome}</span>}
+        {outcome !== "ok" && <span className="text-danger">{nameResult(outcome)}</span>}
         <span className="ml-auto shrink-0 text-faint">{formatTime(at)}</span>
       </p>
       <Figures usage={toShare(request)} columns={[...TOKEN_COLUMNS, "time", "cost"]} />

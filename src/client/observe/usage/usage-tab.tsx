@@ -94,7 +94,7 @@ function Details({ usage: { requests, compactions } }: { usage: ConversationUsag
           </ul>
         </Section>
       )}
-      <Section title={t("usage.byRun")}>
+      <Section title={t("usage.byTurn")}>
         <RequestList requests={requests} />
       </Section>
     </>

@@ -160,6 +160,7 @@ function Card({ column: { draft, place, name }, result, isDecided, onTried, onDi
   const disabled = !useOnline() || action.busy;
   const running = draft.status === "running";
   const isReady = hasWork(draft) && !running;
+  const emptied = state.draft?.discarded ? "discarded" : isChosen(draft) ? "applied" : "unchanged";
   const title = t("drafts.numbered", { place });
   const conflicts = review?.changes.filter(({ merge }) => merge === "conflict").length ?? 0;
   const tokens = t("usage.tokenCount", { tokens: formatTokens(totalTokens(state.usage), state.usage.estimated) });
@@ -183,7 +184,9 @@ function Card({ column: { draft, place, name }, result, isDecided, onTried, onDi
           <>
             <dt>{t("compare.changes")}</dt>
             <dd className="flex flex-wrap gap-x-2">
-              {hasWork(draft) ? t("receipt.files", { count: state.draft?.files ?? 0 }) : t("compare.nothing")}
+              {hasWork(draft)
+                ? t("receipt.files", { count: state.draft?.files ?? 0 })
+                : t(`compare.nothing.${emptied}`)}
               <LineCounts {...state.draft} />
               {conflicts > 0 && <span className="text-warning">{t("compare.conflicts", { count: conflicts })}</span>}
             </dd>

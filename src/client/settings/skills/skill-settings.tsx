@@ -107,7 +107,7 @@ function SkillRow({ skill, onSwitch, onRemove }: RowProps): ReactNode {
         <Switch label={name} on={on} onChange={onSwitch} />
         {skill.kind === "skill" && source === "home" && <RemoveButton name={name} remove={onRemove} />}
       </div>
-      {description && <p className="text-muted">{defuse(description)}</p>}
+      {description && <p className="text-muted">{defuse(word(skill, "description"))}</p>}
       <p className="font-mono text-faint text-xs">{defuse(path)}</p>
 
       {winner && <Notice level="warning">{t("skills.shadowed", { winner: defuse(winner) })}</Notice>}

@@ -92,6 +92,7 @@ export const conversation = {
     fetch: "Fetch",
     browser: "Browser",
     connect: "Connect",
+    protected_files: "Protected files",
     jobs: "Jobs",
     schedule: "Schedule",
     task: "Subagent",

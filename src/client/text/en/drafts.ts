@@ -96,7 +96,7 @@ export const compare = {
   checks: "Checks",
   cost: "Cost",
   time: "Time",
-  nothing: "None to apply",
+  nothing: { discarded: "Discarded", applied: "All applied", unchanged: "None" },
   conflicts_one: "{{count}} conflict",
   conflicts_other: "{{count}} conflicts",
   unfinished: "Did not finish",

@@ -20,7 +20,7 @@ export const list = {
   deleteOwn: "“{{name}}” will be deleted for good, together with its own folder and every file in it.",
   deleteShared: "“{{name}}” will be deleted for good. The files in {{folder}} stay as they are.",
   deleteAlso: "Its messages, uploads, audit trail and checkpoints go with it, so its changes can no longer be rewound.",
-  deleteRunning: "Its run is stopped first.",
+  deleteRunning: "Its turn is stopped first.",
   search: "Search",
   options: "List options",
   pin: "Pin",

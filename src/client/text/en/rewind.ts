@@ -21,7 +21,7 @@ export const rewind = {
   conflict: {
     changed_since: "Someone else has changed it since",
     changed_between_calls: "Someone else changed it during the turn",
-    other_run: "Another run changed it too",
+    other_run: "Another turn changed it too",
     background: "A background job changed it, or someone else did meanwhile",
     interrupted: "Belay was interrupted, and cannot tell whether the agent or you changed it",
     later_turn: "A later turn changed it",

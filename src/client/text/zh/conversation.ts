@@ -91,6 +91,7 @@ export const conversation = {
     fetch: "获取",
     browser: "浏览器",
     connect: "连接",
+    protected_files: "受保护的文件",
     jobs: "后台任务",
     schedule: "定时任务",
     task: "子智能体",

@@ -82,7 +82,7 @@ export const compare = {
   checks: "检查",
   cost: "费用",
   time: "用时",
-  nothing: "没有可应用的更改",
+  nothing: { discarded: "已丢弃", applied: "已全部应用", unchanged: "无" },
   conflicts_other: "{{count}} 个冲突",
   unfinished: "未完成",
   open: "打开",

@@ -20,7 +20,7 @@ export const list = {
   deleteOwn: "“{{name}}”将被永久删除，它的对话文件夹及其中所有文件也会一并删除。",
   deleteShared: "“{{name}}”将被永久删除。{{folder}} 中的文件保持不变。",
   deleteAlso: "它的消息、上传的文件、审计记录和检查点会一并删除，之后无法再回退它所做的更改。",
-  deleteRunning: "正在进行的运行会先被停止。",
+  deleteRunning: "正在进行的这一轮会先被停止。",
   search: "搜索",
   options: "列表选项",
   pin: "置顶",

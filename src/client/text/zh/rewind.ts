@@ -18,7 +18,7 @@ export const rewind = {
   conflict: {
     changed_since: "此后有其他人改过它",
     changed_between_calls: "这一轮期间有其他人改过它",
-    other_run: "另一次运行也改过它",
+    other_run: "另一轮也改过它",
     background: "后台任务改过它，或期间有其他人改过它",
     interrupted: "Belay 曾被中断，无法判断是智能体还是你改的",
     later_turn: "之后的一轮改过它",

@@ -102,7 +102,7 @@ export function PreviewBody({ preview }: { preview: WithBody }): ReactNode {
           $
         </span>
         <code className="min-w-0 whitespace-break-spaces wrap-anywhere">
-          <Visible text={preview.command} />
+          <Visible text={word(preview, "command")} />
         </code>
       </pre>
     );

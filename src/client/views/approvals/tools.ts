@@ -13,6 +13,7 @@ import {
   type LucideIcon,
   MessageCircleQuestion,
   Search,
+  ShieldAlert,
   SquareTerminal,
   Terminal,
   Users,
@@ -31,6 +32,7 @@ const ICONS = {
   fetch: Globe,
   browser: AppWindow,
   connect: Globe,
+  protected_files: ShieldAlert,
   jobs: SquareTerminal,
   schedule: CalendarClock,
   task: Users,
@@ -41,8 +43,10 @@ const ICONS = {
   search_history: History,
 };
 
-/** Those that a rule can name. `connect` is only the card on which a job or another agent asks for a host. */
-export const KNOWN_TOOLS = Object.keys(ICONS).filter((tool) => tool !== "connect" && tool !== "schedule");
+/** Those that a rule can name. `connect` and `protected_files` are only cards, which no model calls. */
+export const KNOWN_TOOLS = Object.keys(ICONS).filter(
+  (tool) => !["connect", "protected_files", "schedule"].includes(tool),
+);
 
 /** A tool that the page does not know goes by its own name. */
 export function toolLook(tool: string): { Icon: LucideIcon; verb: string } {

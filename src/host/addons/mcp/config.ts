@@ -1,6 +1,7 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { basename, resolve, sep } from "node:path";
 import { z } from "zod";
+import { EXPECTED } from "../../../protocol/fields.ts";
 import { NamedHost } from "../../../protocol/hosts.ts";
 import { english, say } from "../../../protocol/phrases/say.ts";
 import { atField } from "../../base/config/invalid-input.ts";
@@ -18,7 +19,7 @@ const INSTALLER =
 
 export const MAX_MESSAGE_MEGABYTES = 32;
 
-const Scalar = z.union([z.string(), z.number(), z.boolean()], "expected text in double quotes");
+const Scalar = z.union([z.string(), z.number(), z.boolean()], EXPECTED.quoted);
 const Seconds = z.number().positive().max(86_400);
 
 export const Entry = z.strictObject({

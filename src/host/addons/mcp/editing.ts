@@ -52,7 +52,7 @@ function parsePasted(text: string): RawEntry {
   const start = text.replace(/^(?:\s*(?:#.*|---)\r?\n)*\s*/, "");
   const isToml = /^(?:\[\s*[\w"][^\n]*\]|[\w.-]+[ \t]*=)/.test(start);
   if (!isToml && !/^[\w-]+:/.test(start)) {
-    return parseDocument("The text", text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
+    return parseDocument(say("system.theText"), text.startsWith('"') ? `{${text}\n}` : text, AnyObject);
   }
 
   try {
@@ -77,7 +77,7 @@ export function changeServer(settings: Settings, name: string, change: ServerCha
     const path = ["mcpServers", name];
     if ("json" in change) {
       const current = mask(old);
-      const wanted = parseDocument("The text", change.json, AnyObject);
+      const wanted = parseDocument(say("system.theText"), change.json, AnyObject);
       const merged = mergeEdits(path, { base: change.base ?? current, wanted, current });
       return changesBetween(path, old, check(name, unmask(merged, old)));
     }

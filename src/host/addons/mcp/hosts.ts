@@ -2,11 +2,13 @@ import type { Rule } from "../../../protocol/config.ts";
 import type { Contact } from "../../../protocol/hosts.ts";
 import type { JobPort } from "../../../protocol/jobs.ts";
 import type { Decision } from "../../../protocol/permission.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import type { Settings } from "../../base/config/settings.ts";
 import type { Home } from "../../base/home.ts";
 import { SCRIPT } from "../../base/paths.ts";
 import { namedServices, ruleOnHost } from "../../broker/policy/hosts.ts";
 import { programName } from "../../broker/policy/risk/options.ts";
+import { undecided } from "../../broker/policy/rules.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { originalOf, withCopiedDenials } from "../../sandbox/boundary/draft-copies.ts";
 import { matchesHost, namesLocalhost, servicesIn } from "../../sandbox/boundary/hosts.ts";
@@ -123,8 +125,7 @@ export class ServerHosts {
       services: this.#services(),
       mentioned: [],
       judge: async (request) => {
-        const refusal: Decision = { allowed: false, by: "boundary", detail: "Belay could not decide." };
-        const decision = await this.#decide(request, boundary).catch(() => refusal);
+        const decision = await this.#decide(request, boundary).catch(undecided);
         if (decision.by === "unattended" && this.#refused.size < MAX_NAMED_HOSTS) this.#refused.add(request.host);
         return decision.allowed ? undefined : describeRefusal(request, decision);
       },
@@ -154,7 +155,8 @@ export class ServerHosts {
       created: () => false,
     });
     if (ruling.kind !== "ask") return ruling.decision;
-    if (BROWSER_UPKEEP.test(request.host)) return { allowed: false, by: "boundary", detail: "No rule allows it." };
+    if (BROWSER_UPKEEP.test(request.host))
+      return worded({ allowed: false, by: "boundary", detail: say("approvals.noRule") });
 
     const call = [...this.#calls].at(-1);
     if (call) return call.ask(need);
@@ -162,7 +164,7 @@ export class ServerHosts {
 
     // Between a turn's calls it has what the conversation has. Only an installation is worth a question.
     const { name, installs } = this.#server;
-    return user.hosts.decide(need, this.starting && installs ? `The MCP server ${name}` : undefined);
+    return user.hosts.decide(need, this.starting && installs ? say("approvals.mcpServer", { name }) : undefined);
   }
 
   /** A package's own code runs as it starts. So it gets only its registry unasked, and beside a conversation's files only a mirror. */

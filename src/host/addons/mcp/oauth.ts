@@ -140,7 +140,7 @@ export async function beginSignIn(server: RemoteServer, parts: SessionParts): Pr
     async function redeem(query: URLSearchParams): Promise<void> {
       const authorizationCode = query.get("code");
       if (!authorizationCode)
-        throw new PhrasedError(say("mcp.signInRefused", { error: query.get("error") ?? "no code" }));
+        throw new PhrasedError(say("mcp.signInRefused", { error: query.get("error") ?? say("mcp.noCode") }));
       await auth(provider, { ...options, authorizationCode, iss: query.get("iss") ?? undefined });
       parts.credentials.save(server.url, signIn);
     }
@@ -148,14 +148,13 @@ export async function beginSignIn(server: RemoteServer, parts: SessionParts): Pr
     let answered = false;
     listener.on("request", (request, response) => {
       const query = URL.parse(request.url ?? "", signIn.redirectUrl)?.searchParams;
-      if (answered || query?.get("state") !== state)
-        return tell(response, 400, "Belay is not waiting for this sign-in.");
+      if (answered || query?.get("state") !== state) return tell(response, 400, say("mcp.notWaitingForSignIn"));
 
       answered = true;
       redeem(query)
-        .then(() => tell(response, 200, "Signed in. You can close this tab and go back to Belay."))
+        .then(() => tell(response, 200, say("mcp.signedIn")))
         .then(resolve, (error) =>
-          tell(response, 400, "The sign-in failed.").then(() => reject(fail(rootCause(error)))),
+          tell(response, 400, say("mcp.signInFailedTab")).then(() => reject(fail(rootCause(error)))),
         );
     });
 
@@ -189,9 +188,12 @@ async function readChallenge({ url, kind, oauth }: RemoteServer, fetch: FetchLik
   return { resourceMetadataUrl, scope: oauth.scope ?? scope };
 }
 
-async function tell(response: ServerResponse, status: number, text: string): Promise<void> {
+/** This tab is not the page, so it goes by the browser's language. */
+async function tell(response: ServerResponse, status: number, text: Text): Promise<void> {
+  const { speak } = await import("../../../protocol/phrases/chinese.ts");
+  const language = /^zh/i.test(response.req.headers["accept-language"] ?? "") ? "zh-CN" : "en";
   if (response.destroyed) return;
   const closed = new Promise((resolve) => response.on("close", resolve));
-  response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(text);
+  response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(speak(text, language));
   await closed;
 }

@@ -47,7 +47,7 @@ export async function expandPrompt(leases: Lease[], text: string): Promise<strin
   const missing = prompt.arguments?.find(({ name, required }) => required && !Object.hasOwn(values, name));
   if (missing) throw misuse(say("mcp.needsArgument", { name: missing.name }), `/${command} ${hintFor(prompt)}`);
 
-  const ask: Caller["ask"] = (need) => user.hosts.decide(need, `The MCP server ${server}`);
+  const ask: Caller["ask"] = (need) => user.hosts.decide(need, say("approvals.mcpServer", { name: server }));
   const caller = { user, args: typed, signal: user.run.signal, print() {}, ask };
   try {
     const params = { name: prompt.name, arguments: values };

@@ -153,7 +153,7 @@ export class Session {
     }
     if (error instanceof UrlElicitationRequiredError) {
       const pages = error.elicitations.map(({ message, url }) => `${message} ${url}`);
-      return { kind: "refused", text: ["The person must first open this in a browser:", ...pages].join("\n") };
+      return { kind: "refused", text: say("system.lines", { parts: [say("mcp.openFirst"), ...pages] }) };
     }
     if (error instanceof ProtocolError) return { kind: "refused", text: error.message };
     if (error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout) {

@@ -5,8 +5,8 @@ import { realPath } from "../../base/paths.ts";
 import { attempt } from "../../sandbox/inspect.ts";
 import type { Skill } from "./skill.ts";
 
-const NAMES = ["office"];
-const PAGE = /^---\r?\n.*?^description: (?<description>[^\r\n]+).*?^---$(?<body>.*)/ms;
+const NAMES = ["office"] as const;
+const PAGE = /^---\r?\n.*?^---$(?<body>.*)/ms;
 const MISSING = say("skills.notBuilt");
 
 /** The skills that come with Belay. Every run has them, so they are read without loading the parser and the checks. */
@@ -14,8 +14,8 @@ export function builtInSkills(distFolder: string): Skill[] {
   return NAMES.map((name) => {
     const folder = join(realPath(distFolder), "skills", name);
     const file = join(folder, "SKILL.md");
-    const { description = "", body } = PAGE.exec(attempt(() => readFileSync(file, "utf8")) ?? "")?.groups ?? {};
-    const skill: Skill = { kind: "skill", name, description, path: file, findings: [] };
+    const { body } = PAGE.exec(attempt(() => readFileSync(file, "utf8")) ?? "")?.groups ?? {};
+    const skill: Skill = worded({ kind: "skill", name, description: say(`skills.${name}`), path: file, findings: [] });
 
     if (body) return { ...skill, content: { folder, file, body: body.trim(), manual: false } };
     return { ...skill, findings: [worded({ level: "error", code: "UNREADABLE", file, line: 1, message: MISSING })] };

@@ -1,5 +1,6 @@
 import { basename, dirname, join, relative } from "node:path";
-import { BelayError, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { Finding } from "../../../protocol/skills.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -29,7 +30,7 @@ export async function checkSkills(home: Home, target: string, tools = ONLY_OWN_T
   const all = (await Promise.all(places.map((place) => findSkills(reader, place)))).flat();
   const found = new Map(all.toReversed().map((one) => ["file" in one ? one.file.real : one.path, one]));
   if (found.size === 0) {
-    throw new BelayError({ layer: "usage", code: "NO_SKILLS", message: `There is no SKILL.md in or under ${root}.` });
+    throw new BelayError({ layer: "usage", code: "NO_SKILLS", message: say("skills.noneUnder", { folder: root }) });
   }
 
   const findings: Finding[] = [];
@@ -41,7 +42,7 @@ export async function checkSkills(home: Home, target: string, tools = ONLY_OWN_T
     findings.push(...(await checkWhole(skill, context)));
 
     const winner = names.get(skill.name);
-    if (winner) findings.push(...inFile(skill.path, [warning("NAME_CONFLICT", 1, `${winner} has the same name.`)]));
+    if (winner) findings.push(...inFile(skill.path, [warning("NAME_CONFLICT", 1, say("skills.nameTaken", { winner }))]));
     else names.set(skill.name, skill.path);
   }
   return { skills: found.size, findings };
@@ -58,14 +59,16 @@ export async function checkWhole(skill: Skill, { reader, workspace }: SkillConte
 
   for (const [index, path] of waiting.entries()) {
     if (index > MAX_FILES) {
-      findings.push(...inFile(skill.path, [warning("NOT_CHECKED", 1, `Only ${MAX_FILES} files were checked.`)]));
+      findings.push(
+        ...inFile(skill.path, [warning("NOT_CHECKED", 1, say("skills.partlyChecked", { limit: MAX_FILES }))]),
+      );
       break;
     }
 
     const shown = join(dirname(skill.path), relative(folder, path));
     try {
       const entry = await reader.find(path);
-      if (!entry) throw new Error("is a link that leads nowhere");
+      if (!entry) throw new PhrasedError(say("skills.deadLink"));
       if (seen.has(entry.real) || !(isWithin(folder, entry.real) || entry.real === main)) continue;
       seen.add(entry.real);
 
@@ -83,19 +86,18 @@ export async function checkWhole(skill: Skill, { reader, workspace }: SkillConte
       const place = { reader, folder, file: entry.real, workspace };
       findings.push(...inFile(shown, await checkReferences(findReferences(markdownLines(text), false), place)));
     } catch (cause) {
-      findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, `It ${messageOf(cause)}.`)]));
+      findings.push(...inFile(shown, [error("UNRESOLVED_PATH", 1, say("agents.notText", { what: causeOf(cause) }))]));
     }
   }
   return findings.sort((one, other) => one.file.localeCompare(other.file) || one.line - other.line);
 }
 
-const BY_ITS_NAME = "a key or a password";
-const SECRETS: Record<string, RegExp> = {
-  "a private key": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----$/g,
-  "an access key": /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}/g,
-  "a token": /\b(?:sk-(?=[\w-]{0,60}\d)|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,200}/g,
-  "a password in an address": /(?<=:\/\/[\w.-]{1,60}:)(?=[^\s@]{0,60}\d)[^\s@/$<{]{8,100}(?=@)/g,
-  [BY_ITS_NAME]:
+const SECRETS = {
+  "skills.privateKey": /-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----$/g,
+  "skills.accessKey": /\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}/g,
+  "skills.token": /\b(?:sk-(?=[\w-]{0,60}\d)|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-)[\w-]{20,200}/g,
+  "skills.passwordInAddress": /(?<=:\/\/[\w.-]{1,60}:)(?=[^\s@]{0,60}\d)[^\s@/$<{]{8,100}(?=@)/g,
+  "skills.keyOrPassword":
     /(?:(?:api[_-]?key|access[_-]?key|secret|token|password)["']?\s{0,3}[:=]\s{0,3}["']?|Bearer )(?=[\w+/-]{0,60}\d)([\w+/-]{16,200})(?![\w.(])/gi,
 };
 
@@ -116,12 +118,13 @@ const COMMENT = /^\s*(?:#(?!!)|\/\/|\/?\*)/;
 /** A secret is never quoted. What may well be made up is only a warning. */
 function checkLeaks(text: string, file: string): FileFinding[] {
   const isExample = EXAMPLES.test(file);
+  const kinds = Object.keys(SECRETS) as (keyof typeof SECRETS)[];
 
   return text.split("\n").flatMap((row, index) => {
-    const [kind] = Object.entries(SECRETS).find(([, pattern]) => holdsSecret(row.trimEnd(), pattern)) ?? [];
+    const kind = kinds.find((one) => holdsSecret(row.trimEnd(), SECRETS[one]));
     if (kind) {
-      const report = isExample && kind === BY_ITS_NAME ? warning : error;
-      return [report("SECRET", index + 1, `This looks like ${kind}. Take it out, and replace it if it is real.`)];
+      const report = isExample && kind === "skills.keyOrPassword" ? warning : error;
+      return [report("SECRET", index + 1, say("skills.looksSecret", { kind: say(kind) }))];
     }
 
     const paths = row.match(ABSOLUTE_PATH)?.filter((path) => !ON_ANY_MACHINE.test(path)) ?? [];
@@ -131,7 +134,7 @@ function checkLeaks(text: string, file: string): FileFinding[] {
 
     const isComment = !/\.md$/i.test(file) && COMMENT.test(row);
     const report = inHome && !isExample && !isComment ? error : warning;
-    const message = `${path.replace(/\.$/, "").slice(0, 200)} is a path on one machine. Use one relative to the skill or the workspace.`;
+    const message = say("skills.machinePath", { path: path.replace(/\.$/, "").slice(0, 200) });
     return [report("MACHINE_PATH", index + 1, message)];
   });
 }

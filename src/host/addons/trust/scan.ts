@@ -3,6 +3,7 @@ import { basename, join, relative, sep } from "node:path";
 import { z } from "zod";
 import { Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
 import { BelayError, causeOf } from "../../../protocol/failure.ts";
+import { EXPECTED } from "../../../protocol/fields.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { english, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import type { TrustOffer } from "../../../protocol/trust.ts";
@@ -31,10 +32,7 @@ const TOP_PLACES = [...new Set(PLACES.map((place) => place.split(sep)[0] as stri
 const { mcpServers, $schema } = Config.shape;
 const McpFile = z
   .looseObject({ mcpServers: mcpServers.unwrap().optional() })
-  .refine(
-    (file) => file.mcpServers || Object.keys(file).every((key) => key === "$schema"),
-    'expected the servers inside "mcpServers"',
-  );
+  .refine((file) => file.mcpServers || Object.keys(file).every((key) => key === "$schema"), EXPECTED.servers);
 const WorkspaceConfig = z.looseObject({ $schema, mcpServers, rules: rulesForTools(toolNames()) });
 
 type Server = TrustOffer["servers"][number];

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { type Config, Rule } from "../../../protocol/config.ts";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { say, textsIn } from "../../../protocol/phrases/say.ts";
+import { say, textsIn, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import type { TrustedFolder, TrustOffer } from "../../../protocol/trust.ts";
 import { type JsonFile, openJsonFile } from "../../base/config/json-file.ts";
@@ -203,10 +203,18 @@ function changedSettings(answer: Answer, { agentSettings }: WorkspaceScan): stri
     .map(([name]) => name);
 }
 
+/** A part's key is stored with the answer. Most are paths. */
+function namePart(key: string): Text {
+  const [, server, dependent] = /^MCP server (.*)$|^what the MCP server (.*) is built on$/s.exec(key) ?? [];
+  if (server) return say("trust.server", { name: server });
+  if (dependent) return say("trust.serverPackages", { name: dependent });
+  return key === "deny rules" ? say("trust.denyRules") : key;
+}
+
 function makeOffer(folder: string, found: WorkspaceScan, answer: Answer | undefined): TrustOffer {
   const lapsed = answer?.trusted ? changedParts(answer, found) : [];
   const changed = answer?.trusted ? [...lapsed, ...changedSettings(answer, found)] : [];
-  const offer = { folder, fingerprint: fingerprintOf(found), changed, ...found.shown };
+  const offer = worded({ folder, fingerprint: fingerprintOf(found), changed: changed.map(namePart), ...found.shown });
 
   if (answer?.trusted) return { ...offer, state: lapsed.length > 0 ? "changed" : "trusted" };
   if (answer) return { ...offer, state: "declined" };
@@ -217,7 +225,7 @@ function makeOffer(folder: string, found: WorkspaceScan, answer: Answer | undefi
 }
 
 function warnOfUnloaded(run: RunHandle, offer: TrustOffer): void {
-  const { folder, state, changed, extensions, servers, skills, templates, subagents, rules, ignored, problems } = offer;
+  const { folder, state, extensions, servers, skills, templates, subagents, rules, ignored, problems } = offer;
   const warn = (code: string, message: Text, hint?: Text): void => run.warn({ layer: "config", code, message, hint });
   const review = say("trust.review", { folder: quoteWords([folder]) });
 
@@ -227,7 +235,7 @@ function warnOfUnloaded(run: RunHandle, offer: TrustOffer): void {
     const message = say("trust.notTrusted");
     warn("NOT_TRUSTED", message, review);
   } else if (state === "changed") {
-    const message = say("trust.lapsed", { changed: changed.join(", ") });
+    const message = say("trust.lapsed", { changed: say("system.list", { parts: textsIn(offer, "changed") }) });
     warn("TRUST_LAPSED", message, review);
   } else {
     const message = say("trust.ignored", { ignored: ignored.join("; ") });

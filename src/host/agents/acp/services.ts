@@ -5,6 +5,7 @@ import type * as acp from "@agentclientprotocol/sdk";
 import { RequestError } from "@agentclientprotocol/sdk";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords, toScript } from "../../../protocol/shell-words.ts";
 import { asShown } from "../../../protocol/terminal-text.ts";
 import { decodeLossily } from "../../base/text.ts";
@@ -21,7 +22,7 @@ import type { Grant } from "../external/call.ts";
 import { commandOf, diffsOf, folderOf, inputOf, pathsOf, type Report, showFile } from "./reports.ts";
 import type { AgentCall, Turn } from "./turn.ts";
 
-const NO_CARD = { allowed: false, by: "boundary", detail: "the call has no card to ask on." } as const;
+const NO_CARD = worded({ allowed: false, by: "boundary", detail: say("approvals.noCard") });
 const REFUSED = -32_603;
 const MAX_OUTPUT_BYTES = 2 ** 20;
 const TIMEOUT_SECONDS = 3600;

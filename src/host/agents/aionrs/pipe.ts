@@ -144,6 +144,6 @@ export class Pipe {
   }
 }
 
-function broken(code: string, message: Text, stderr: string): BelayError {
+function broken(code: string, message: Text, stderr: Text): BelayError {
   return new BelayError(agentFailure(code, message, stderr));
 }

@@ -68,7 +68,7 @@ interface Span {
   command: Command;
   files: ProtectedFiles;
   runId: RunId;
-  when: "during this turn" | "after this turn";
+  when: "duringTurn" | "afterTurn";
   /** It began just as another ended, so all that it finds happened in it. */
   isSeamless: boolean;
 }
@@ -130,7 +130,7 @@ export class AgentGuard {
     try {
       return await work();
     } finally {
-      const span: Span = { command, files, runId: run.origin.runId, when: "during this turn", isSeamless };
+      const span: Span = { command, files, runId: run.origin.runId, when: "duringTurn", isSeamless };
       const process = this.#process;
       await this.#check(span, (write) => run.commit(write));
       if (process) await this.#beginIdle(span, process);
@@ -186,7 +186,7 @@ export class AgentGuard {
     if (!files) return process.kill();
 
     addAbortListener(files.overrun, () => process.kill());
-    this.#idle = { ...turn, files, when: "after this turn", isSeamless: true };
+    this.#idle = { ...turn, files, when: "afterTurn", isSeamless: true };
     if (!this.#process) (await this.#endIdle())?.[Symbol.dispose]();
   }
 
@@ -224,13 +224,13 @@ export class AgentGuard {
 
   #report({ runId, when }: Span, operationId: OperationId, alert: Alert): void {
     const { store, conversationId } = this.#parts;
-    recordAlert(store, { conversationId, runId }, { operationId, alert, when });
+    recordAlert(store, { conversationId, runId }, { operationId, alert, when: say(`sandbox.${when}`) });
     if (!alert.undone) tell(store, conversationId, `${alert.text} The person has been told.`);
   }
 }
 
 /** Where one watch has followed another without a gap, nothing can be left from before. */
 function describeTime({ when, isSeamless }: Span, inherited: boolean): Text {
-  if (when === "after this turn") return say("sandbox.afterTurn");
+  if (when === "afterTurn") return say("sandbox.afterTurn");
   return say(inherited && !isSeamless ? "sandbox.duringTurnOrSince" : "sandbox.duringTurn");
 }

@@ -4,7 +4,7 @@ import type { Readable, Writable } from "node:stream";
 import { stripVTControlCharacters } from "node:util";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { english, say, worded } from "../../../protocol/phrases/say.ts";
+import { english, mapText, say, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import type { RunHosts } from "../../broker/hosts.ts";
@@ -50,7 +50,7 @@ export interface AgentProcess {
   output: Readable;
   /** Its exit code, once all its descendants are gone too. Never rejects. */
   ended: Promise<number>;
-  stderrTail(): string;
+  stderrTail(): Text;
   kill(): void;
   /** Call it once the agent is ready. The processes that it has then are its own. */
   noteReady(): Promise<void>;
@@ -96,16 +96,16 @@ export async function startAgent(
   if (!channels) throw new Error("The sandbox gave the agent no channels.");
 
   const printed = keepTail(channels.errors, STDERR_TAIL_BYTES);
-  let exposure: string | undefined;
-  const stderrTail = (): string => exposure ?? printed();
+  let exposure: Text | undefined;
+  const stderrTail = (): Text => exposure ?? printed();
   watchNewSockets(command, started, (cause) => {
-    exposure = `Belay ended it, as ${english(cause)}.`;
+    exposure = say("agents.endedIt", { cause });
     stop();
   });
 
   const exit = ended.then((code) => {
     exits.delete(exit);
-    log.info({ agent: agentId, conversationId, code, stderr: stderrTail() }, "an agent's process ended");
+    log.info({ agent: agentId, conversationId, code, stderr: english(stderrTail()) }, "an agent's process ended");
   });
   exits.add(exit);
 
@@ -156,8 +156,10 @@ function installation(program: string, hidden: string[]): string {
 }
 
 /** An agent that answers with an error has failed itself. If it has gone or fallen silent, the link to it has. */
-export function agentFailure(code: string, message: Text, stderr: string): Failure {
-  const tail = stripVTControlCharacters(stderr).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed();
+export function agentFailure(code: string, message: Text, stderr: Text): Failure {
+  const tail = mapText(stderr, (words) =>
+    stripVTControlCharacters(words).trim().slice(-STDERR_SHOWN_CHARS).toWellFormed(),
+  );
   const layer = code === "AGENT_ERROR" ? "agent" : "bridge";
   return worded({ layer, code, message: tail ? say("agents.lastOutput", { message, tail }) : message });
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ChannelTokens } from "../../../protocol/channels.ts";
+import { EXPECTED } from "../../../protocol/fields.ts";
 import { AccountHeaders, BaseUrl } from "../../../protocol/route-config.ts";
 import type { Home } from "../home.ts";
 import { type JsonFile, openJsonFile } from "./json-file.ts";
@@ -16,7 +17,7 @@ const StoredAccount = z.looseObject({
 const StoredRoute = z.looseObject({
   accounts: z
     .array(StoredAccount)
-    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "expected each name only once"),
+    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, EXPECTED.distinctNames),
   /** The labels of the accounts to try first, whether they are stored or read from variables. */
   order: z.array(z.string()).optional(),
 });

@@ -1,7 +1,9 @@
 import type { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
-import { EXPECTED, FieldCode, type FieldProblem } from "../../../protocol/fields.ts";
-import { expectationOf } from "./mistakes.ts";
+import { FieldCode, type FieldProblem } from "../../../protocol/fields.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, sentences } from "../../../protocol/phrases/say.ts";
+import { expectationOf, expectedIn } from "./mistakes.ts";
 
 type Issue = z.core.$ZodIssue;
 
@@ -9,15 +11,13 @@ const MAX_PROBLEMS = 20;
 const MAX_IN_MESSAGE = 5;
 const MAX_NAME_CHARS = 100;
 
-const CODES = new Map<string, string>(Object.entries(EXPECTED).map(([code, message]) => [message, code]));
-
 /** Refuses what somebody has sent or typed. The issues must come from a parse with `reportInput`. */
 export function invalidInput(found: Issue[]): BelayError {
   const issues = found.slice(0, MAX_PROBLEMS).flatMap(causesOf).slice(0, MAX_PROBLEMS);
   return new BelayError({
     layer: "usage",
     code: "INVALID_INPUT",
-    message: issues.slice(0, MAX_IN_MESSAGE).map(describe).join(" "),
+    message: sentences(...issues.slice(0, MAX_IN_MESSAGE).map(describe)),
     fields: issues.map((issue) => ({ path: issue.path.join("."), ...classify(issue) })),
   });
 }
@@ -49,13 +49,18 @@ function causesOf(issue: Issue): Issue[] {
   return causes.slice(0, MAX_PROBLEMS).flatMap((cause) => causesOf({ ...cause, path: [...issue.path, ...cause.path] }));
 }
 
-function describe(issue: Issue): string {
-  if (issue.code === "unrecognized_keys") return `"${issue.keys[0]?.slice(0, MAX_NAME_CHARS)}" is not a known key.`;
+function describe(issue: Issue): Text {
+  if (issue.code === "unrecognized_keys")
+    return say("system.unknownField", { key: issue.keys[0]?.slice(0, MAX_NAME_CHARS) ?? "" });
 
   const key = issue.path.findLast((step) => typeof step === "string") ?? "request";
   const words = key.slice(0, MAX_NAME_CHARS).replace(/(?<=[a-z])[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
   const name = /url$/i.test(key) ? "Address" : words.charAt(0).toUpperCase() + words.slice(1);
-  return `${name}${issue.input === undefined ? " is missing" : ""}: ${expectationOf(issue)}.`;
+  const what = say(issue.input === undefined ? "system.missingValue" : "system.at", {
+    place: name,
+    what: expectationOf(issue),
+  });
+  return say("system.sentence", { what });
 }
 
 function classify(issue: Issue): Omit<FieldProblem, "path"> {
@@ -74,7 +79,7 @@ function classify(issue: Issue): Omit<FieldProblem, "path"> {
     }
     default: {
       const own = issue.code === "custom" ? issue.params?.code : undefined;
-      return { code: FieldCode.catch("invalid").parse(own ?? CODES.get(issue.message)) };
+      return { code: FieldCode.catch("invalid").parse(own ?? expectedIn(issue)) };
     }
   }
 }

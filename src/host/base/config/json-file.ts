@@ -153,7 +153,7 @@ function writeText(file: string, text: string, mode: number | undefined): void {
  * reported by its line, unless there is `explain`.
  */
 export function parseDocument<Value>(
-  file: string,
+  file: Text,
   text: string,
   schema: z.ZodType<Value>,
   explain?: (issues: z.core.$ZodIssue[]) => Error,

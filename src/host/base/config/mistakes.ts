@@ -1,7 +1,8 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
+import { EXPECTED } from "../../../protocol/fields.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { distinct, say } from "../../../protocol/phrases/say.ts";
 
 const TYPE_NAMES: Record<string, Text> = {
   string: say("system.typeText"),
@@ -14,6 +15,7 @@ const TYPE_NAMES: Record<string, Text> = {
 };
 
 const KEY_HINT = say("system.keysElsewhere");
+const OTHER = say("system.expectedOther");
 
 /** What is wrong with a value, in words. It never quotes the value, which may be a key in the wrong place. */
 export interface Mistake {
@@ -29,9 +31,8 @@ export function explainIssues(schema: z.ZodType, issues: z.core.$ZodIssue[]): Mi
   const path = issue.path as Mistake["path"];
   if (issue.code === "unrecognized_keys") return explainUnknownKey(path, issue.keys[0] ?? "", knownKeys(schema, path));
 
-  const name = path.length > 0 ? z.core.toDotPath(path) : say("system.topLevel");
   const message = say(issue.input === undefined ? "system.missingValue" : "system.at", {
-    place: name,
+    place: placeOf(issue),
     what: expectationOf(issue),
   });
   const choices = issue.code === "invalid_value" ? issue.values.map(String) : [];
@@ -39,6 +40,9 @@ export function explainIssues(schema: z.ZodType, issues: z.core.$ZodIssue[]): Mi
 }
 
 export function expectationOf(issue: z.core.$ZodIssue): Text {
+  const own = issue.code !== "invalid_type" && expectedIn(issue);
+  if (own) return say(`expected.${own}`);
+
   switch (issue.code) {
     case "invalid_type":
       return say("system.expected", { type: TYPE_NAMES[issue.expected] ?? issue.expected });
@@ -53,10 +57,37 @@ export function expectationOf(issue: z.core.$ZodIssue): Text {
         limit: String(issue.maximum),
       });
     case "invalid_key":
-      return issue.issues[0]?.message ?? issue.message;
+      return issue.issues[0] ? expectationOf(issue.issues[0]) : OTHER;
+    case "invalid_format":
+      if (issue.pattern && issue.format === "regex") return say("system.expectedPattern", { pattern: issue.pattern });
+      return say("system.expectedFormat", { format: issue.format });
+    case "invalid_union": {
+      const parts = issue.errors.flatMap(([first]) => (first?.path.length === 0 ? expectationOf(first) : []));
+      const isWhole = parts.length > 0 && parts.length === issue.errors.length;
+      return isWhole ? say("system.alternatives", { parts: distinct(parts) }) : OTHER;
+    }
+    case "unrecognized_keys":
+      return say("system.unknownKey", { key: issue.keys[0] ?? "" });
+    case "custom":
+      return issue.params?.code === "tool" ? say("system.expectedTool", { names: issue.params.names }) : OTHER;
     default:
-      return issue.message;
+      return OTHER;
   }
+}
+
+/** Which of the schemas' own messages an issue has. */
+export function expectedIn({ message }: z.core.$ZodIssue): keyof typeof EXPECTED | undefined {
+  return (Object.keys(EXPECTED) as (keyof typeof EXPECTED)[]).find((name) => EXPECTED[name] === message);
+}
+
+/** A line for each, for what a program has got wrong. */
+export function listIssues({ issues }: z.ZodError): Text {
+  const parts = issues.map((issue) => say("system.at", { place: placeOf(issue), what: expectationOf(issue) }));
+  return say("system.lines", { parts });
+}
+
+function placeOf({ path }: z.core.$ZodIssue): Text {
+  return path.length > 0 ? z.core.toDotPath(path) : say("system.topLevel");
 }
 
 function explainUnknownKey(parent: Mistake["path"], key: string, known: string[]): Mistake {

@@ -2,7 +2,7 @@ import { closeSync, mkdirSync, openSync } from "node:fs";
 import { dirname } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import { BelayError } from "../../../protocol/failure.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { Database } from "../../store/database.ts";
 import { emptyLog, freeBytes, shrink } from "../../store/space.ts";
 import { codeOf } from "../../tools/files/names.ts";
@@ -136,7 +136,7 @@ export class CheckpointStorage {
         throw error;
       }
     }
-    throw new Error("Old checkpoints were being cleared away the whole time.");
+    throw new PhrasedError(say("changes.alwaysClearing"));
   }
 
   /** What is needed whatever the cap, and whichever sets are dropped. */

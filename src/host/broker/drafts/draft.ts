@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { setTimeout } from "node:timers/promises";
 import pLimit from "p-limit";
 import { BelayError, causeOf, type Failure } from "../../../protocol/failure.ts";
-import { asSentence, say, worded } from "../../../protocol/phrases/say.ts";
+import { asSentence, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { type Lock, tryLock } from "../../base/locks.ts";
 import { currentView, inView } from "../../base/view.ts";
 import { OpenView } from "../../sandbox/view/open-view.ts";
@@ -103,7 +103,10 @@ export class Draft {
     // A folder stays that holds what the person has added since.
     const failures = await writeSteps({ recorder, folder: shownAt, locks: this.#parts.locks }, steps);
     const failed = steps.find(({ path, before }) => failures.has(path) && before.kind !== "folder");
-    if (failed) throw new Error(`${failed.path} cannot be put in it. ${failures.get(failed.path)}`);
+    if (failed)
+      throw new PhrasedError(
+        say("changes.notPutInDraft", { path: failed.path, cause: failures.get(failed.path) ?? "" }),
+      );
   }
 
   /** Ends what still runs in it, and drops its files. They are made again, with the work on record, when next needed. */

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { DraftComments } from "../../../protocol/drafts.ts";
 import { usageError } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { inView } from "../../base/view.ts";
 import { inspect } from "../../sandbox/inspect.ts";
 import type { Copies } from "../checkpoints/copies.ts";
@@ -29,12 +30,12 @@ export function describeComments(
 ): string {
   const described = comments.map(({ path, line, fromLine = line, side, text }) => {
     const item = listed.find((one) => one.path === path);
-    if (!item) throw usageError("INVALID_INPUT", `The draft has no change to ${path}.`);
+    if (!item) throw usageError("INVALID_INPUT", say("changes.notChangedInDraft", { path }));
 
     const content = contentOf(copies, side === "old" ? item.before : item.after);
     const lines = content ? splitLines(content) : [];
-    if (line > lines.length) throw usageError("INVALID_INPUT", `${path} has no line ${line}.`);
-    if (fromLine > line) throw usageError("INVALID_INPUT", `Line ${fromLine} of ${path} comes after line ${line}.`);
+    if (line > lines.length) throw usageError("INVALID_INPUT", say("changes.noSuchLine", { path, line }));
+    if (fromLine > line) throw usageError("INVALID_INPUT", say("changes.linesReversed", { fromLine, path, line }));
 
     const quoted = lines
       .slice(fromLine - 1, line)

@@ -1,11 +1,12 @@
 import { resolve, sep } from "node:path";
 import { type Config, type Rule, rulesForTools } from "../../../protocol/config.ts";
-import { usageError } from "../../../protocol/failure.ts";
+import { causeOf, usageError } from "../../../protocol/failure.ts";
 import type { Decision, Mode, Reason, Risk } from "../../../protocol/permission.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { distinct, say, worded } from "../../../protocol/phrases/say.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { atField } from "../../base/config/invalid-input.ts";
+import { expectationOf } from "../../base/config/mistakes.ts";
 import { withinTime } from "../../base/event-loop.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import type { Boundary, Terms } from "../../sandbox/boundary/boundary.ts";
@@ -64,6 +65,11 @@ export function allow(by: Decision["by"], detail: Text): Ruling {
 
 export function deny(by: Decision["by"], detail: Text): Ruling {
   return { kind: "deny", decision: worded({ allowed: false, by, detail }) };
+}
+
+/** A safeguard that fails, refuses. */
+export function undecided(error: unknown): Decision {
+  return worded({ allowed: false, by: "boundary", detail: say("approvals.undecided", { cause: causeOf(error) }) });
 }
 
 /** Allows the call if the person has said "always" to all of `grants`, and otherwise asks and offers them. */
@@ -190,7 +196,7 @@ export function checkRules(rules: Rule[], toolNames: string[]): void {
     if (mistake)
       throw atField(
         "allow",
-        usageError("INVALID_INPUT", `Cannot allow "${rule.tool}": ${mistake.message}.`),
+        usageError("INVALID_INPUT", say("approvals.cannotAllow", { tool: rule.tool, what: expectationOf(mistake) })),
         mistake.path.includes("match") ? "host" : "tool",
       );
   }

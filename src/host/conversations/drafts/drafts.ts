@@ -39,7 +39,7 @@ import { emptyLog } from "../../store/space.ts";
 import type { ConversationParts } from "../conversations.ts";
 import { refuseIfSubagent } from "../runs.ts";
 import { OpenDrafts } from "./open-drafts.ts";
-import { describeDraft, listDrafts, markUnfinished, refuseIfHoldsWork, storeState } from "./state.ts";
+import { describeDraft, listDrafts, markDiscarded, markUnfinished, refuseIfHoldsWork, storeState } from "./state.ts";
 
 export interface DraftsParts extends ConversationParts {
   env: NodeJS.ProcessEnv;
@@ -210,6 +210,7 @@ export class Drafts {
       await jobs.forget(id);
       await this.#inFolder(draft, finishDeliveries);
       await draft.drop({ withWork: true });
+      markDiscarded(store, id);
       const text =
         "The person discarded the draft. The files are now as in their folder, without the work that they had not applied.";
       store.append({ conversationId: id }, { type: "note.added", text });

@@ -18,6 +18,12 @@ export async function markUnfinished(store: Store, id: ConversationId): Promise<
   store.append({ conversationId: id }, { type: "draft.changed", draft });
 }
 
+/** The refresh that follows keeps it, for as long as the draft has no change. */
+export function markDiscarded(store: Store, id: ConversationId): void {
+  const draft = { ...(store.conversation(id).state.draft ?? NO_WORK), discarded: true };
+  store.append({ conversationId: id }, { type: "draft.changed", draft });
+}
+
 export function storeState(
   store: Store,
   id: ConversationId,
@@ -32,9 +38,11 @@ export function storeState(
   const commits = (listed.length === 0 && !canUndo && gaps.some(({ cause }) => cause === "draft_git")) || undefined;
   const tooLarge = gaps.some(({ cause }) => cause === "oversized" || cause === "over_budget") || undefined;
   const counts = { files: listed.length, additions: sum("additions"), deletions: sum("deletions") };
-  const draft = { ...counts, canUndo, appliedInTurn, unfinished, commits, tooLarge };
+  const stored = store.conversation(id).state.draft;
+  const discarded = (listed.length === 0 && stored?.discarded) || undefined;
+  const draft = { ...counts, canUndo, appliedInTurn, unfinished, discarded, commits, tooLarge };
 
-  if (JSON.stringify(draft) === JSON.stringify(store.conversation(id).state.draft)) return;
+  if (JSON.stringify(draft) === JSON.stringify(stored)) return;
   store.append({ conversationId: id }, { type: "draft.changed", draft });
 }
 

@@ -1,8 +1,12 @@
 import type { Conversation } from "../../../protocol/conversations.ts";
-import { BelayError } from "../../../protocol/failure.ts";
+import { BelayError, failureText } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import type { ExportedFile, ExportFormat } from "../../../protocol/library.ts";
 import type { Message, ToolCall } from "../../../protocol/messages.ts";
+import { speak } from "../../../protocol/phrases/chinese.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say, textIn } from "../../../protocol/phrases/say.ts";
+import type { Language } from "../../../protocol/phrases/schema.ts";
 import { newEntryId } from "../../agents/builtin/history.ts";
 import { oneLine } from "../../store/search.ts";
 import type { Store } from "../../store/store.ts";
@@ -10,20 +14,27 @@ import { SESSION_VERSION } from "./pi/session.ts";
 
 const MAX_NAME_CHARS = 50;
 
-export function exportConversation(store: Store, id: ConversationId, format: ExportFormat): ExportedFile {
+type Word = (text: Text) => string;
+
+export function exportConversation(
+  store: Store,
+  id: ConversationId,
+  format: ExportFormat,
+  language: Language = "en",
+): ExportedFile {
   const conversation = store.conversation(id);
   const words = conversation.name.match(/[\p{L}\p{M}\p{N}]+/gu) ?? ["conversation"];
   const stem = `${[...words.join("-")].slice(0, MAX_NAME_CHARS).join("")}-${id.slice(0, 8)}`;
   if (format === "jsonl") return { fileName: `${stem}.jsonl`, content: toJsonl(store, conversation) };
 
   const messages = store.messages.pathTo(conversation.state.lastMessageId);
-  return { fileName: `${stem}.md`, content: toMarkdown(conversation, messages) };
+  return { fileName: `${stem}.md`, content: toMarkdown(conversation, messages, (text) => speak(text, language)) };
 }
 
 function toJsonl(store: Store, { id, name, type, extra, createdAt, updatedAt }: Conversation): string {
   if (type !== "builtin") {
-    const message = `The agent ${type} keeps its own history, so there is no session of Pi's to export.`;
-    throw new BelayError({ layer: "usage", code: "NOT_SUPPORTED", message, hint: "Export it as Markdown." });
+    const message = say("conversations.ownHistory", { type });
+    throw new BelayError({ layer: "usage", code: "NOT_SUPPORTED", message, hint: say("conversations.exportMarkdown") });
   }
 
   const header = {
@@ -46,7 +57,7 @@ function toJsonl(store: Store, { id, name, type, extra, createdAt, updatedAt }: 
 }
 
 /** A reply is Markdown already. All other text is escaped or fenced, so that it shows as it was written. */
-function toMarkdown({ name, extra, createdAt }: Conversation, messages: Message[]): string {
+function toMarkdown({ name, extra, createdAt }: Conversation, messages: Message[], word: Word): string {
   const facts = [new Date(createdAt).toISOString().slice(0, 10), `${extra.model.id}/${extra.model.useModel}`];
   const blocks = [`# ${inline(name)}`, inline([...facts, extra.workspace].join(" · "))];
 
@@ -55,36 +66,40 @@ function toMarkdown({ name, extra, createdAt }: Conversation, messages: Message[
     const { position } = message;
     if (position === "pop") continue;
 
-    if (position === "right") blocks.push(extra.parent ? "## Parent agent" : "## You");
-    if (position === "left" && speaker !== "left") blocks.push("## Agent");
+    if (position === "right") blocks.push(`## ${word(say(extra.parent ? "exported.parent" : "exported.you"))}`);
+    if (position === "left" && speaker !== "left") blocks.push(`## ${word(say("exported.agent"))}`);
     if (position !== "center") speaker = position;
-    blocks.push(...blocksOf(message));
+    blocks.push(...blocksOf(message, word));
   }
   return `${blocks.join("\n\n")}\n`;
 }
 
-function blocksOf({ type, content, position, status }: Message): string[] {
+function blocksOf({ type, content, position, status }: Message, word: Word): string[] {
   switch (type) {
     case "tool_group":
-      return content.flatMap(describeCall);
+      return content.flatMap((call) => describeCall(call, word));
     case "thinking":
-      return ["*Thinking*", quote(content.content)];
+      return [`*${word(say("exported.thinking"))}*`, quote(content.content)];
     case "notice":
-      return [quote(content.content), ...(content.summary ? [fence(content.summary)] : [])];
+      return [
+        quote(word(content.failure ? failureText(content.failure) : textIn(content, "content"))),
+        ...(content.summary ? [fence(content.summary)] : []),
+      ];
     case "text": {
       if (position !== "right")
-        return [content.content, ...(status === "finish" ? [] : ["*This reply is not whole.*"])];
+        return [content.content, ...(status === "finish" ? [] : [`*${word(say("exported.notWhole"))}*`])];
 
       const attached = [...(content.attachedFiles ?? []), ...(content.attachedDirs ?? [])];
       const text = content.content.includes("\n") ? fence(content.content) : inline(content.content);
-      return [text, ...attached.map((path) => `Attached: ${inline(path)}`)];
+      return [text, ...attached.map((path) => word(say("exported.attached", { path: inline(path) })))];
     }
   }
 }
 
-function describeCall({ name, description, status, preview, resultDisplay }: ToolCall): string[] {
+function describeCall(call: ToolCall, word: Word): string[] {
+  const { name, status, preview, resultDisplay } = call;
   return [
-    `**${inline(name)}** ${inline(description)} (${status})`,
+    `**${inline(name)}** ${inline(word(textIn(call, "description")))} (${word(say(`exported.${status}`))})`,
     ...(preview?.kind === "diff" ? [fence(preview.patch, "diff")] : []),
     ...(resultDisplay ? [fence(resultDisplay)] : []),
   ];

@@ -5,9 +5,10 @@ import {
   type ToolCall,
   type ToolResultMessage,
 } from "@earendil-works/pi-ai";
-import type { TourLanguage } from "../../../protocol/endpoints/host.ts";
-import { fill, type Phrase } from "../../../protocol/phrases/fill.ts";
-import { english, say } from "../../../protocol/phrases/say.ts";
+import { speak } from "../../../protocol/phrases/chinese.ts";
+import type { Phrase } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
+import type { Language } from "../../../protocol/phrases/schema.ts";
 import { tour as chinese } from "../../../protocol/phrases/zh/tour.ts";
 import { lapseText, NOT_STARTED } from "../../broker/wording.ts";
 
@@ -80,11 +81,7 @@ const next = say("tour.next");
 const UNDECIDED = [NOT_STARTED, ...(["timeout", "window_closed", "stop", "restart"] as const).map(lapseText)];
 
 /** The script stands for a model, so it is stored as one's reply is: in the language in which it was asked. */
-function speak(phrase: Phrase, language: TourLanguage): string {
-  return (language === "zh-CN" && fill({ tour: chinese }, phrase)) || english(phrase);
-}
-
-export function openingOf(language: TourLanguage): { name: string; task: string } {
+export function openingOf(language: Language): { name: string; task: string } {
   return { name: speak(say("tour.name"), language), task: speak(say("tour.task"), language) };
 }
 

@@ -1,5 +1,7 @@
 import type { TraceConfig } from "../../../protocol/config.ts";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 
 const TRACES_PATH = "/v1/traces";
 
@@ -24,7 +26,7 @@ export function findCollector(readConfig: () => TraceConfig, env: NodeJS.Process
         entries.map((entry) => [(entry as string[])[1], decodeURIComponent(entry?.[2] ?? "").trim()]),
       );
     } catch {
-      throw misconfigured("OTLP_BAD_PAIRS", `${variable} is not a list of name=value.`);
+      throw misconfigured("OTLP_BAD_PAIRS", say("diagnostics.notPairs", { variable }));
     }
   }
 
@@ -37,7 +39,8 @@ export function findCollector(readConfig: () => TraceConfig, env: NodeJS.Process
   const { otlp } = readConfig();
   if (otlp) {
     const { endpoint, headersEnv } = otlp;
-    if (headersEnv && !read(headersEnv)) throw misconfigured("OTLP_NO_HEADERS", `${headersEnv} is not set.`);
+    if (headersEnv && !read(headersEnv))
+      throw misconfigured("OTLP_NO_HEADERS", say("agents.unset", { name: headersEnv }));
     return describe(toUrl(endpoint, true), headersEnv ? readPairs(headersEnv) : {});
   }
 
@@ -45,15 +48,14 @@ export function findCollector(readConfig: () => TraceConfig, env: NodeJS.Process
     `OTEL_EXPORTER_OTLP_${read(`OTEL_EXPORTER_OTLP_TRACES_${setting}`) ? "TRACES_" : ""}${setting}`;
   const endpoint = nameOf("ENDPOINT");
   if (!read(endpoint)) return undefined;
-  if (read(nameOf("PROTOCOL")) === "grpc")
-    throw misconfigured("OTLP_GRPC_UNSUPPORTED", "Belay exports only over HTTP.");
+  if (read(nameOf("PROTOCOL")) === "grpc") throw misconfigured("OTLP_GRPC_UNSUPPORTED", say("diagnostics.httpOnly"));
   return describe(toUrl(read(endpoint), !endpoint.includes("TRACES")), readPairs(nameOf("HEADERS")));
 }
 
 function toUrl(endpoint: string, isBase: boolean): string {
   const url = URL.parse(endpoint);
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password) {
-    const message = "The collector's address must begin with http or https, and hold no password.";
+    const message = say("diagnostics.collectorAddress");
     throw misconfigured("OTLP_BAD_ENDPOINT", message);
   }
 
@@ -62,6 +64,6 @@ function toUrl(endpoint: string, isBase: boolean): string {
   return url.href;
 }
 
-function misconfigured(code: string, message: string): BelayError {
+function misconfigured(code: string, message: Text): BelayError {
   return new BelayError({ layer: "config", code, message });
 }

@@ -6,6 +6,8 @@ import { JsonTraceSerializer } from "@opentelemetry/otlp-transformer";
 import { resourceFromAttributes } from "@opentelemetry/resources";
 import type { ReadableSpan } from "@opentelemetry/sdk-trace";
 import { BelayError } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Span, Trace } from "../../../protocol/traces.ts";
 import type { Tokens } from "../../../protocol/usage.ts";
 import { type Network, openNetwork } from "../../models/network.ts";
@@ -55,7 +57,7 @@ export class Exporter {
   }
 
   async send(collector: Collector, readTrace: () => Trace): Promise<void> {
-    if (this.#pending.size >= MAX_PENDING) throw failure("OTLP_BACKLOG", "Too many runs wait for the collector.");
+    if (this.#pending.size >= MAX_PENDING) throw failure("OTLP_BACKLOG", say("diagnostics.collectorBacklog"));
 
     const sending = this.#send(collector, readTrace);
     this.#pending.add(sending);
@@ -105,16 +107,16 @@ export class Exporter {
 
       const { status } = response;
       const waitMs = RETRIABLE.includes(status) ? Number(response.headers.get("retry-after")) * 1000 || 0 : undefined;
-      return { error: failure("OTLP_REFUSED", `The collector answered with HTTP ${status}.`, status), waitMs };
+      return { error: failure("OTLP_REFUSED", say("diagnostics.collectorRefused", { status }), status), waitMs };
     } catch (cause) {
       if (cause instanceof BelayError) throw cause;
       const code = signal.aborted ? "OTLP_TIMEOUT" : "OTLP_UNREACHABLE";
-      return { error: failure(code, "The collector did not answer.", undefined, cause), waitMs: 0 };
+      return { error: failure(code, say("diagnostics.collectorSilent"), undefined, cause), waitMs: 0 };
     }
   }
 }
 
-function failure(code: string, message: string, status?: number, cause?: unknown): BelayError {
+function failure(code: string, message: Text, status?: number, cause?: unknown): BelayError {
   return new BelayError({ layer: "host", code, message, status }, { cause });
 }
 

@@ -1,7 +1,8 @@
 import { cpSync, mkdirSync, mkdtempSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { conflict, messageOf, notFound } from "../../../protocol/failure.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { causeOf, conflict, notFound } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { onDisk } from "../../base/byte-paths.ts";
 import { isWithin } from "../../base/paths.ts";
 import type { Boundary } from "../boundary/boundary.ts";
@@ -20,7 +21,7 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
 
   const aside = mkdtempSync(join(recordsFolder(boundary), "removed-"));
   const restored: Change[] = [];
-  const faults: string[] = [];
+  const faults: Text[] = [];
 
   for (const [index, item] of (Array.isArray(offer) ? offer : offer.undone).entries()) {
     const { path } = item;
@@ -36,13 +37,15 @@ export async function restoreProtected(boundary: Boundary, operationId: string):
         restored.push(item);
       }
     } catch (error) {
-      faults.push(`${path} (${messageOf(error)})`);
+      faults.push(say("changes.because", { path, cause: causeOf(error) }));
     }
   }
 
   for (const name of WATCHES) accept(new WatchRecord(boundary, name), restored);
   if (faults.length === 0) return aside;
-  throw conflict(say("changes.notPutBack", { faults: faults.slice(0, MAX_NAMED_FAULTS).join(", ") }));
+  throw conflict(
+    say("changes.notPutBack", { faults: say("system.list", { parts: faults.slice(0, MAX_NAMED_FAULTS) }) }),
+  );
 }
 
 /** So that the next look does not take what was put back for a new change. */
@@ -59,7 +62,7 @@ function accept(record: WatchRecord, restored: Change[]): void {
 
 /** Undoes one change. What is in the way is moved to `aside`, never opened or deleted. */
 export function putBack(boundary: Boundary, { path, before, after }: Change, aside: string): void {
-  if (before?.kind === "other") throw new Error("there is no copy of it");
+  if (before?.kind === "other") throw new PhrasedError(say("sandbox.noCopyOfIt"));
   if (!before && !inspect(path)) return;
 
   using folder = openFolder(dirname(path));

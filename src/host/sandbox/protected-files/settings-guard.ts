@@ -1,5 +1,6 @@
 import { type FSWatcher, renameSync, rmSync, type Stats, watch, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import { currentView } from "../../base/view.ts";
 import type { Boundary } from "../boundary/boundary.ts";
 import { attempt, inspect, isSmallFile, openReal, readSmallFile } from "../inspect.ts";
@@ -60,7 +61,7 @@ export class SettingsGuard implements Disposable {
   /** Makes a change after all, on top of what the file holds now. */
   static redo(boundary: Boundary, { path, added, removed }: Undone): void {
     const stats = inspect(path);
-    if (stats && !isSmallFile(stats)) throw new Error("it is no longer a plain file");
+    if (stats && !isSmallFile(stats)) throw new PhrasedError(say("sandbox.notPlainFile"));
 
     for (const guard of guardsInView()) guard.#look(path);
     const lines = readConfig(boundary, path, readSmallFile(path));

@@ -1,5 +1,5 @@
 import { basename, dirname, join, relative } from "node:path";
-import { BelayError, causeOf, messageOf } from "../../../protocol/failure.ts";
+import { BelayError, causeOf } from "../../../protocol/failure.ts";
 import type { Alert } from "../../../protocol/messages.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { PhrasedError, say, sentences, worded } from "../../../protocol/phrases/say.ts";
@@ -128,7 +128,7 @@ export async function watchProtectedFiles(
         if (guard.overrun.aborted) notes.push({ text: say("sandbox.stoppedChanging") });
         return { notes, alert: makeOffer(boundary, operationId, { changes, undone, denied, taken }, when) };
       } catch (error) {
-        return { notes: [{ text: say("sandbox.notChecked", { cause: messageOf(error) }) }] };
+        return { notes: [{ text: say("sandbox.notChecked", { cause: causeOf(error) }) }] };
       }
     },
   };

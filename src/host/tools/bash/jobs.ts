@@ -1,5 +1,7 @@
 import { z } from "zod";
 import { type Job, type JobPort, statusOf } from "../../../protocol/jobs.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { english, say } from "../../../protocol/phrases/say.ts";
 import type { BackgroundJob, JobTable } from "../../sandbox/jobs.ts";
 import { type CutOutput, cutOutput } from "../output.ts";
 import { type Execution, type Outcome, type Tool, ToolError } from "../tool.ts";
@@ -45,7 +47,7 @@ export function jobsTool(jobs: JobTable): Tool<Parameters> {
       }
 
       return {
-        target: label(args),
+        target: english(label(args)),
         needs: [{ kind: "own" }],
         prepare: async () => ({
           preview: { kind: "command", command: `jobs ${label(args)}`, cwd: boundary.workspace, shell: false },
@@ -69,8 +71,9 @@ async function attend(jobs: JobTable, job: BackgroundJob, args: Parameters, exec
   return conclude(signal.aborted ? "canceled" : "completed", result, [note, ...(await networkNotes(job))]);
 }
 
-function label({ action, id }: Parameters): string {
-  return action === "list" ? action : `${action} ${id}`;
+function label({ action, id }: Parameters): Text {
+  const verb = say(`approvals.${action}`);
+  return action === "list" ? verb : say("approvals.words", { parts: [verb, id ?? ""] });
 }
 
 function listing(jobs: Job[]): string {

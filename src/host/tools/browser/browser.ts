@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { fileURLToPath, pathToFileURL } from "node:url";
 import { z } from "zod";
 import { messageOf } from "../../../protocol/failure.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { isReadable } from "../../sandbox/boundary/boundary.ts";
 import { isLocalhost } from "../../sandbox/boundary/hosts.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
@@ -82,7 +83,9 @@ export function browserTool(parts: BrowserParts): Tool<Args> {
     parameters: Args,
     short: "omitted",
     describe: ({ action, url, target, text }) =>
-      [action, url, target, text && JSON.stringify(text)].filter(Boolean).join(" "),
+      say("approvals.words", {
+        parts: [say(`approvals.${action}`), url, target, text && JSON.stringify(text)].flatMap((part) => part || []),
+      }),
 
     plan(args, context): Plan {
       if (parts.sandbox.status.kind === "none") throw new ToolError(NO_SANDBOX);

@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
 import { findChromium } from "../../../../bin/launcher/chromium.js";
 import type { Decision } from "../../../protocol/permission.ts";
+import { say, worded } from "../../../protocol/phrases/say.ts";
 import { Peer } from "../../../protocol/pipe/peer.ts";
 import { quoteWords } from "../../../protocol/shell-words.ts";
 import { realPath } from "../../base/paths.ts";
@@ -203,7 +204,7 @@ export class Session {
 
     const need: HostNeed = { kind: "host", ...request, ...(answer && { approved: true }) };
     if (!(await call.allows(need)) && !this.#answers.has(request.host) && call.questions++ >= MAX_QUESTIONS) {
-      return { allowed: false, by: "boundary", detail: "the page wants many hosts. To ask for this one, open it." };
+      return worded({ allowed: false, by: "boundary", detail: say("approvals.manyHosts") });
     }
 
     const decision = await call.ask(need);

@@ -1,6 +1,8 @@
 import { readdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText, NotTextError } from "../../base/text.ts";
@@ -19,13 +21,13 @@ const CLAUDE_NAMES = ["claude.md", "claude.local.md"];
 const IMPORT = /(?<=^|\s)@([^\s@`]{1,300}\.mdc?)(?![\w/-])/giu;
 const CODE = /```.*?```|`[^`\n]*`/gs;
 const MOST_IMPORTS = 20;
-const OFF_LIMITS = "It leads to a place that agents may not read.";
+const OFF_LIMITS = say("agents.offLimits");
 /** For each file, as UTF-8. */
 export const MAX_INSTRUCTION_BYTES = 64 * 1024;
 
 export interface Instructions {
   files: { path: string; content: string }[];
-  warnings: string[];
+  warnings: Text[];
 }
 
 /** Those of the workspace and of each folder above it in its git repository, outermost first. */
@@ -37,16 +39,17 @@ export function readInstructions(boundary: Boundary): Promise<Instructions> {
 /** A link among them may not lead out of `root`. */
 export function readInstructionsIn(folders: string[], root: string, boundary: Boundary): Promise<Instructions> {
   return readFrom(folders, (real) => {
-    if (isHidden(boundary, real)) throw new Error(OFF_LIMITS);
-    if (!isWithin(root, real)) throw new Error(`It links to a file outside ${root}.`);
-    if (isOffLimits(boundary, real)) throw new Error(OFF_LIMITS);
+    if (isHidden(boundary, real)) throw new PhrasedError(OFF_LIMITS);
+    if (!isWithin(root, real)) throw new PhrasedError(say("agents.linksOutside", { folder: root }));
+    if (isOffLimits(boundary, real)) throw new PhrasedError(OFF_LIMITS);
   });
 }
 
 /** The person's own, for every conversation. No agent can write there, so a link may lead anywhere. What it leads to may be less safe. */
 export function readGlobalInstructions(home: Home): Promise<Instructions> {
   return readFrom([home.root], (real, importer) => {
-    if (importer && !isWithin(dirname(importer), real)) throw new Error(`It is outside ${dirname(importer)}.`);
+    if (importer && !isWithin(dirname(importer), real))
+      throw new PhrasedError(say("agents.importOutside", { folder: dirname(importer) }));
   });
 }
 
@@ -56,7 +59,7 @@ export function readGlobalInstructions(home: Home): Promise<Instructions> {
  */
 async function readFrom(folders: string[], vet: (real: string, importer?: string) => void): Promise<Instructions> {
   const files: Instructions["files"] = [];
-  const warnings: string[] = [];
+  const warnings: Text[] = [];
   const seen = new Set<string>();
   let imports = 0;
 
@@ -66,9 +69,12 @@ async function readFrom(folders: string[], vet: (real: string, importer?: string
       if (seen.has(real)) return;
       vet(real, importer);
       seen.add(real);
-      if (importer && ++imports > MOST_IMPORTS) throw new Error(`Only ${MOST_IMPORTS} files are taken in with @.`);
+      if (importer && ++imports > MOST_IMPORTS)
+        throw new PhrasedError(say("agents.tooManyImports", { limit: MOST_IMPORTS }));
 
-      const content = await readText(real, (warning) => warnings.push(`${path} ${warning}`));
+      const content = await readText(real, () =>
+        warnings.push(say("agents.instructionsCut", { path, limit: MAX_INSTRUCTION_BYTES / 1024 })),
+      );
       const saysMore = content.replace(IMPORT, "").trim() !== "";
       if (saysMore && files.every((file) => file.content.trim() !== content.trim())) files.push({ path, content });
 
@@ -77,8 +83,9 @@ async function readFrom(folders: string[], vet: (real: string, importer?: string
         if (inspect(named)) await take(named, real);
       }
     } catch (error) {
-      const cause = error instanceof NotTextError ? `It ${error.message}.` : messageOf(explain(error, path));
-      warnings.push(`${path} was skipped. ${cause}`);
+      const cause =
+        error instanceof NotTextError ? say("agents.notText", { what: error.text }) : causeOf(explain(error, path));
+      warnings.push(say("agents.skipped", { path, cause }));
     }
   }
 
@@ -86,7 +93,7 @@ async function readFrom(folders: string[], vet: (real: string, importer?: string
   return { files, warnings };
 }
 
-function candidatesIn(folder: string, warnings: string[]): string[] {
+function candidatesIn(folder: string, warnings: Text[]): string[] {
   try {
     const present = readdirSync(folder).sort();
     const named = (name: string): string[] => present.filter((found) => found.toLowerCase() === name);
@@ -96,12 +103,12 @@ function candidatesIn(folder: string, warnings: string[]): string[] {
     return names.map((name) => join(folder, name));
   } catch (error) {
     const isAbsent = codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR";
-    if (!isAbsent) warnings.push(`AGENTS.md was not looked for. ${messageOf(explain(error, folder))}`);
+    if (!isAbsent) warnings.push(say("agents.notLookedFor", { cause: causeOf(explain(error, folder)) }));
     return [];
   }
 }
 
-async function readText(path: string, warn: (warning: string) => void): Promise<string> {
+async function readText(path: string, onCut: () => void): Promise<string> {
   await using file = await openFile(path);
   // Enough to pass the limit in any encoding.
   const room = Buffer.alloc(MAX_INSTRUCTION_BYTES * 4 + 16);
@@ -109,6 +116,6 @@ async function readText(path: string, warn: (warning: string) => void): Promise<
 
   const decoded = decodeText(room.subarray(0, bytesRead), { mayBeCut: bytesRead === room.length });
   const text = Buffer.from(flatten(decoded));
-  if (text.length > MAX_INSTRUCTION_BYTES) warn(`is over ${MAX_INSTRUCTION_BYTES / 1024} KB. Only its start is used.`);
+  if (text.length > MAX_INSTRUCTION_BYTES) onCut();
   return startOf(text, MAX_INSTRUCTION_BYTES).toString();
 }

@@ -3,6 +3,7 @@ import { basename, dirname, join, relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { getSystemErrorMessage } from "node:util";
 import { z } from "zod";
+import { say } from "../../../protocol/phrases/say.ts";
 import { showBytes } from "../../base/byte-paths.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { type Boundary, isClosed, isHidden } from "../../sandbox/boundary/boundary.ts";
@@ -131,10 +132,12 @@ export function codeOf(error: unknown): string | undefined {
 /** Puts a refusal by the file system into words for the model. Any other error is returned as it is. */
 export function explain(error: unknown, path: string): unknown {
   const { code, errno } = error as NodeJS.ErrnoException;
-  if (code === "ENOENT") return new ToolError(`${showName(path)} does not exist.`);
-  if (code === "ELOOP") return new ToolError(`${showName(path)} leads through too many links.`);
+  if (code === "ENOENT") return new ToolError(say("approvals.missing", { path: showName(path) }));
+  if (code === "ELOOP") return new ToolError(say("system.tooManyLinks", { path: showName(path) }));
   if (errno === undefined) return error;
-  return new ToolError(`Cannot use ${showName(path)}: ${getSystemErrorMessage(errno)} (${code}).`);
+  return new ToolError(
+    say("system.cannotUse", { path: showName(path), cause: getSystemErrorMessage(errno), code: String(code) }),
+  );
 }
 
 /** The folders from the root of the git repository that holds `folder` down to it. Undefined outside a repository. */

@@ -12,7 +12,7 @@ const HEADINGS = { user: "About the person:", project: "About this project:" };
 export function recallMemory({ home, store }: { home: Home; store: Store }, run: RunHandle): string | undefined {
   const memories = listMemories(home, projectOf(store.leadOf(run.conversation()).extra));
   for (const message of memories.map((memory) => textIn(memory, "problem"))) {
-    if (message) run.warn({ layer: "config", code: "BAD_MEMORY", message, hint: 'Mend it with "belay memory edit".' });
+    if (message) run.warn({ layer: "config", code: "BAD_MEMORY", message, hint: say("conversations.mendMemory") });
   }
 
   const parts = memories.flatMap(({ target, text }) =>

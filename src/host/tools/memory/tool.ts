@@ -2,6 +2,7 @@ import { hash } from "node:crypto";
 import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
 import { MemoryTarget } from "../../../protocol/memory.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import type { Store } from "../../store/store.ts";
 import { type Prepared, type Tool, ToolError } from "../tool.ts";
@@ -36,7 +37,12 @@ export function memoryTool(home: Home, store: Store): Tool<Parameters> {
     description: "Keep a lasting preference or fact for later conversations, as when the person says to remember it.",
     parameters: Parameters,
     short: "omitted",
-    describe: ({ action, target, content, old_text }) => `${action} (${target}) ${oneLine(content || old_text)}`,
+    describe: ({ action, target, content, old_text }) =>
+      say("approvals.memoryChange", {
+        action: say(`approvals.${action}`),
+        target: say(`approvals.${target}`),
+        text: oneLine(content || old_text),
+      }),
 
     plan(args, { conversationId }) {
       const { target, action } = args;

@@ -76,4 +76,7 @@ export const away = {
   yoloMode: "YOLO",
   autoMode: "Auto",
   planMode: "Plan",
+  schedules: "Schedules",
+  restoredPaused: "They were restored from a backup, and are paused. Resume those that you still want.",
+  pairAfterRestore: "A backup was restored, so pair it again: belay channel pair {name}",
 } as const;

@@ -112,4 +112,10 @@ export const changes = {
   changes: "changes",
   hardLinks: "Its other hard links keep the old content.",
   metadata: "Its attributes, access lists or owner changed.",
+  because: "{path} ({cause})",
+  notPutInDraft: "{path} cannot be put in it. {cause}",
+  notChangedInDraft: "The draft has no change to {path}.",
+  noSuchLine: "{path} has no line {line}.",
+  linesReversed: "Line {fromLine} of {path} comes after line {line}.",
+  alwaysClearing: "Old checkpoints were being cleared away the whole time.",
 } as const;

@@ -111,4 +111,7 @@ export const conversations = {
   largeDocument:
     "is too large to read: the limits are {file} MB, {unpacked} MB unpacked and {characters} characters of text. {advice}",
   splitDocument: "Split it, or take out the part that is needed with a command",
+  ownHistory: "The agent {type} keeps its own history, so there is no session of Pi's to export.",
+  exportMarkdown: "Export it as Markdown.",
+  mendMemory: 'Mend it with "belay memory edit".',
 } as const;

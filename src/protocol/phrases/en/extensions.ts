@@ -9,20 +9,20 @@ export const extensions = {
   changedModel: "An extension changed the model to {ref}.",
   askedModel: "An extension asked the model {ref}.",
   grantMore:
-    "An extension can only read the workspace, and reaches only allowed hosts. Grant it more under Settings → Extensions. A local address needs a host rule.",
+    "An extension can only read the conversation's folder, and reaches only allowed hosts. Grant it more under Settings → Extensions. A local address needs a host rule.",
   shadowed: "{path} has the same name, and is loaded in its place.",
   misnamed: 'In config.json its key is "{key}", not "{misnamed}".',
   needsProgram: "It needs the program {missing}, which is not on PATH. Install that.",
   notIn: "It is not in {folder}.",
-  notInWorkspace: "It is not in the workspace, or the workspace is not trusted.",
+  notInWorkspace: "It is not in the folder, or the folder is not trusted.",
   wouldBorrow:
     "It would share what your own extensions are granted ({borrowed}). Grant it the same, or switch those off.",
   wouldLend: "What it is granted ({grants}) would also serve {names}. Grant the same to each, or switch those off.",
   grantMissing: "It is granted {path}, which does not exist.",
-  grantLinksOut: "It is granted {path}, which is a link out of the workspace.",
+  grantLinksOut: "It is granted {path}, which is a link out of the folder.",
   grantExposes: "{path} cannot be opened to it, since that would expose {secret}. Name a narrower folder.",
   foregroundOnly:
-    "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys. They can change the workspace only if it is granted that.",
+    "Its subagents run only in the foreground, since a background run needs a copy of Pi that holds your keys. They can change the folder only if it is granted that.",
   exportsOnly: "It exports files. Its previews need Pi's terminal or your browser, and it can reach neither.",
   exposed: "was ended, since {cause}",
   planBegan: "it could write files, and the conversation is now in Plan mode",
@@ -44,9 +44,10 @@ export const extensions = {
   intact: "The conversation is intact: continue, or send a message, and a new one starts.",
   drawsOnTerminal: "It draws on Pi's terminal, and Belay shows none of that.",
   needsPackage: "It needs the package {name}. Install that in the extension's own folder, then reload.",
-  routeNotOffered: 'Its route "{name}" is not offered: only the home\'s extensions may declare routes.',
-  badRoute: 'Its route "{name}" cannot be used:\n{issues}',
-  routeNeedsKey: 'Its route "{name}" would send {apiKeyEnv} to {baseUrl}. To allow that, add {apiKeyEnv} to its keys.',
+  routeNotOffered: 'Its provider "{name}" is not offered: only the home\'s extensions may declare providers.',
+  badRoute: 'Its provider "{name}" cannot be used:\n{issues}',
+  routeNeedsKey:
+    'Its provider "{name}" would send {apiKeyEnv} to {baseUrl}. To allow that, add {apiKeyEnv} to its keys.',
   partlyWorks: 'The extension "{name}" works only in part. {warning}',
   blocksChanges: "Until it is mended or switched off, nothing that can change something will run.",
   notLoaded: 'The extension "{name}" did not load: {error}',
@@ -57,7 +58,7 @@ export const extensions = {
   toldModel: "An extension told the model: {content}",
   hookNotCalled: "Its {name} hook is never called in Belay.",
   ownStreaming:
-    'Its route "{name}" brings its own streaming or sign-in, which cannot run: only Belay\'s host calls providers.',
+    'Its provider "{name}" brings its own streaming or sign-in, which cannot run: only Belay\'s host calls providers.',
   virtualModel: 'Its virtual model "{name}" is not offered: Belay\'s host chooses models.',
   serverNotStarted: 'Its MCP server "{name}" is not started. Add it to mcpServers in config.json.',
 } as const;

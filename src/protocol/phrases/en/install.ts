@@ -24,7 +24,7 @@ export const install = {
   needsNpm: "Its dependencies need npm, which is not on PATH.",
   needsLogin: "If they need a login, install them in a folder yourself, and link to it from the extensions' folder.",
   dependenciesFailed: "Its dependencies could not be installed:\n{why}",
-  switchOff: "One of a workspace or a package can be switched off in the app.",
+  switchOff: "One of a project folder or a package can be switched off in the app.",
   noSkill: "There is no skill {wanted} in {root}.",
   noSkillFile: "There is no SKILL.md in {source}.",
   noSuchSkill: "{source} has no skill {unknown}.",

@@ -79,4 +79,5 @@ export const risks = {
   unknownQuery: "Belay cannot tell what the query {statement} does.",
   callsFunction: "The query calls {name}, which may change something.",
   query: "The query {does}.",
+  gitSettings: "`git` is given other settings, which can name programs to run.",
 } as const;

@@ -64,4 +64,9 @@ export const sandbox = {
   makeItYourself: "The person can make it themselves.",
   stoppedChanging: "It was stopped, so that it cannot go on changing git's settings.",
   notChecked: "Git's hooks and configuration and .belay/ could not be checked for changes: {cause}",
+  changedWhen: "Changed {when}",
+  whenInterrupted: "as Belay was interrupted",
+  noCopyOfIt: "there is no copy of it",
+  notPlainFile: "it is no longer a plain file",
+  noNsenter: "nsenter is not installed. It comes with the util-linux package.",
 } as const;

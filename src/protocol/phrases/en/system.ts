@@ -81,7 +81,7 @@ export const system = {
   tool: "tool",
   command: "command",
   flag: "flag",
-  route: "route",
+  route: "provider",
   extension: "extension",
   mcpServer: "MCP server",
   belaysOwn: "Belay's own",
@@ -114,4 +114,17 @@ export const system = {
   restored: "This conversation was restored from a backup, and may have gone on after the backup was taken.",
   checkAfterRestore:
     "Check the folder, and any queued messages, before you continue. The mode is now Default, so every call asks.",
+  expectedTool:
+    "expected {names|, }, mcp__SERVER__TOOL or another tool's name. If there is a tool of this name, add * to it",
+  expectedPattern: "expected text that matches {pattern}",
+  expectedFormat: "expected a valid {format}",
+  expectedOther: "expected another value",
+  alternatives: "{parts|, or }",
+  either: "{parts| or }",
+  unknownField: '"{key}" is not a known key.',
+  theText: "The text",
+  tooManySockets: "{limit} sockets are open already.",
+  closeWindow: "Close a window.",
+  cannotUse: "Cannot use {path}: {cause} ({code}).",
+  tooManyLinks: "{path} leads through too many links.",
 } as const;

@@ -1,5 +1,5 @@
 export const trust = {
-  linksOut: "is a link that leads out of the workspace",
+  linksOut: "is a link that leads out of the folder",
   leadsToSecrets: "leads to Belay's home or a place for credentials",
   notRegular: "is not a regular file",
   tooLarge: "is larger than {limit} MB",
@@ -18,5 +18,8 @@ export const trust = {
   notTrusted: "This folder is not trusted, so its own skills, extensions, MCP servers and settings are not loaded.",
   lapsed:
     "This folder has changed since you trusted it ({changed}), so its own skills, extensions and MCP servers are not loaded.",
-  ignored: "A workspace can only add deny rules and MCP servers. Ignored in .belay/config.json: {ignored}.",
+  ignored: "A folder can only add deny rules and MCP servers. Ignored in .belay/config.json: {ignored}.",
+  server: "MCP server {name}",
+  serverPackages: "what the MCP server {name} is built on",
+  denyRules: "deny rules",
 } as const;

@@ -115,4 +115,13 @@ export const agents: Wordings<"agents"> = {
   keepsFailing: "同一个 {tool} 调用已失败 {count} 次。",
   circles: "相同的调用（{tools}）已 {times} 次得到{how}的结果。",
   stepLimit: "本次运行已达 {steps} 步。",
+  offLimits: "它指向智能体无权读取的位置。",
+  linksOutside: "它链接到 {folder} 之外的文件。",
+  importOutside: "它在 {folder} 之外。",
+  tooManyImports: "用 @ 最多只能引入 {limit} 个文件。",
+  notText: "它{what}。",
+  skipped: "已跳过 {path}。{cause}",
+  notLookedFor: "未能查找 AGENTS.md。{cause}",
+  instructionsCut: "{path} 超过 {limit} KB，只使用其开头部分。",
+  endedIt: "Belay 已将其结束，因为{cause}。",
 };

@@ -78,4 +78,7 @@ export const away: Wordings<"away"> = {
   yoloMode: "YOLO",
   autoMode: "自动",
   planMode: "计划",
+  schedules: "定时任务",
+  restoredPaused: "它们是从备份恢复的，现已暂停。请恢复你仍需要的任务。",
+  pairAfterRestore: "已恢复备份，请重新配对：belay channel pair {name}",
 };

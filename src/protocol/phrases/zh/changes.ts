@@ -113,4 +113,10 @@ export const changes: Wordings<"changes"> = {
   changes: "更改",
   hardLinks: "它的其他硬链接仍保留旧内容。",
   metadata: "它的属性、访问控制列表或所有者发生了变化。",
+  because: "{path}（{cause}）",
+  notPutInDraft: "无法把 {path} 放入其中。{cause}",
+  notChangedInDraft: "草稿没有更改 {path}。",
+  noSuchLine: "{path} 没有第 {line} 行。",
+  linesReversed: "{path} 的第 {fromLine} 行在第 {line} 行之后。",
+  alwaysClearing: "这段时间一直在清理旧的检查点。",
 };

@@ -109,4 +109,7 @@ export const conversations: Wordings<"conversations"> = {
   heavyDocument: "需要超过 {megabytes} MB 的内存才能读取。{advice}",
   largeDocument: "太大，无法读取：上限为 {file} MB，解压后 {unpacked} MB，文本 {characters} 个字符。{advice}",
   splitDocument: "请拆分它，或用命令取出需要的部分",
+  ownHistory: "智能体 {type} 自己保存历史记录，因此没有可导出的 Pi 会话。",
+  exportMarkdown: "请导出为 Markdown。",
+  mendMemory: '请用 "belay memory edit" 修正它。',
 };

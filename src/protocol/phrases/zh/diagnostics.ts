@@ -117,4 +117,10 @@ export const diagnostics: Wordings<"diagnostics"> = {
   unknownId: "没有 ID 为“{typed}”的对话、运行或日志记录。",
   ambiguousId: "有多个 ID 以“{typed}”开头。",
   giveMore: "请多输入几位。",
+  notPairs: "{variable} 不是“名称=值”的列表。",
+  httpOnly: "Belay 只通过 HTTP 导出。",
+  collectorAddress: "收集器的地址必须以 http 或 https 开头，且不能包含密码。",
+  collectorBacklog: "等待发往收集器的追踪记录太多。",
+  collectorRefused: "收集器返回了 HTTP {status}。",
+  collectorSilent: "收集器没有响应。",
 };

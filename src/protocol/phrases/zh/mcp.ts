@@ -120,4 +120,9 @@ export const mcp: Wordings<"mcp"> = {
   tooSmall: "不能小于 {limit}。",
   tooLarge: "不能大于 {limit}。",
   notWhole: "必须是整数。",
+  notWaitingForSignIn: "Belay 并未在等待此次登录。",
+  signedIn: "已登录。你可以关闭此标签页并回到 Belay。",
+  signInFailedTab: "登录失败。",
+  openFirst: "需要先在浏览器中打开：",
+  noCode: "没有授权码",
 };

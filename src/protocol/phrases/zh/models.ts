@@ -92,7 +92,7 @@ export const models: Wordings<"models"> = {
   noRoute: "没有服务商 {id}{purpose}。",
   setUpOne: "请设置 ANTHROPIC_API_KEY 或 OPENAI_API_KEY 等密钥，在设置中添加服务商，或在 config.json 中添加。",
   noneSetUp: "还没有配置模型。",
-  badRef: "{ref} 不是 ROUTE/MODEL 的形式。",
+  badRef: "{ref} 不是“服务商/模型”的形式。",
   forModel: "（用于模型 {ref}）",
   addOthers: '{offer}其他模型可以加到它在 config.json 中的 "models" 里。',
   noModel: "服务商“{id}”没有模型 {model}。",

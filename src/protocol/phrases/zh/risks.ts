@@ -81,4 +81,5 @@ export const risks: Wordings<"risks"> = {
   unknownQuery: "Belay 无法判断查询 {statement} 会做什么。",
   callsFunction: "查询调用了 {name}，这可能做出更改。",
   query: "该查询{does}。",
+  gitSettings: "`git` 被传入了其他设置，这些设置可以指定要运行的程序。",
 };

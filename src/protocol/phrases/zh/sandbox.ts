@@ -62,4 +62,9 @@ export const sandbox: Wordings<"sandbox"> = {
   makeItYourself: "你可以自己做这项更改。",
   stoppedChanging: "它已被停止，以免继续更改 git 的设置。",
   notChecked: "无法检查 git 的钩子、配置和 .belay/ 是否有更改：{cause}",
+  changedWhen: "{when}被修改",
+  whenInterrupted: "在 Belay 被中断时",
+  noCopyOfIt: "没有它的副本",
+  notPlainFile: "它已不是普通文件",
+  noNsenter: "未安装 nsenter。它包含在 util-linux 软件包中。",
 };

@@ -20,4 +20,7 @@ export const trust: Wordings<"trust"> = {
   notTrusted: "此文件夹未受信任，因此它自带的技能、扩展、MCP 服务器和设置均未加载。",
   lapsed: "此文件夹在你信任之后发生了变化（{changed}），因此它自带的技能、扩展和 MCP 服务器均未加载。",
   ignored: "项目文件夹只能添加拒绝规则和 MCP 服务器。.belay/config.json 中已忽略：{ignored}。",
+  server: "MCP 服务器 {name}",
+  serverPackages: "MCP 服务器 {name} 所依赖的软件包",
+  denyRules: "拒绝规则",
 };

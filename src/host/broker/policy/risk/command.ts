@@ -85,7 +85,7 @@ function skipGitOptions(program: string, args: Word[]): { args: Word[]; doubts: 
   const { operands, values, strange } = readOptions(args, GIT_OPTIONS, "operand");
   const doubts = judgeOptions("git", strange);
   if (values.some(({ option, word }) => option !== "-C" || !word.fixed)) {
-    doubts.push(unknown("`git` is given other settings, which can name programs to run."));
+    doubts.push(unknown(say("risks.gitSettings")));
   }
   return { args: operands.length > 0 ? operands : args, doubts };
 }

@@ -1,0 +1,28 @@
+import type { Wordings } from "../say.ts";
+
+export const expected: Wordings<"expected"> = {
+  text: "不能为空",
+  address: "应为以 http:// 或 https:// 开头的地址",
+  noPassword: "应为不含密码的地址",
+  noPasswordOrQuery: "应为不含密码和查询参数的地址",
+  topic: "应为主题的地址，例如 https://ntfy.example/my-topic，主题名最多 56 个字符",
+  secret: "应为密钥或令牌，不含空格和换行",
+  oneLine: "应为一行 ASCII 字符",
+  routeName: "应为最多 100 个字符且不含斜杠的名称",
+  channelName: "应为最多 40 个英文字母、数字、- 或 _",
+  agentName: "应由英文字母、数字和连字符组成，且不能是 builtin 或 aionrs",
+  host: "应为“主机”或“主机:端口”，例如 example.com、*.example.com、localhost:3000 或 10.0.0.0/8",
+  model: "应为“服务商/模型”，例如 local/m1",
+  variable: "应为变量名，例如 NODE_ENV",
+  keyVariable: "应为环境变量名（例如 MY_API_KEY），而不是密钥本身",
+  tokenVariable: "应为变量名（例如 BOT_TOKEN），而不是令牌本身",
+  searchVariable: "应为变量名（例如 SEARCH_KEY），而不是密钥本身",
+  searchAddress: "应为你的 SearXNG 服务器的地址",
+  headers: "应为请求头的名称，且不能是 User-Agent、Authorization 或 Host",
+  postAddress: "应为接收消息的地址",
+  slackOnly: "只有 Slack 才有应用级令牌",
+  chatOnly: "只能从 Telegram 和 Slack 发起任务",
+  servers: '服务器应写在 "mcpServers" 之内',
+  distinctNames: "每个名称只能出现一次",
+  quoted: "应为用双引号括起的文本",
+};
