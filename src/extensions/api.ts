@@ -6,6 +6,7 @@ import type {
   ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { messageOf } from "../protocol/failure.ts";
+import { say } from "../protocol/phrases/say.ts";
 import type { ExtensionSpec, Loaded, Unsupported } from "../protocol/pipe/extensions.ts";
 import { quoteWords } from "../protocol/shell-words.ts";
 import type { Link } from "./link.ts";
@@ -52,7 +53,7 @@ export function mediate(pi: ExtensionAPI, { link, spec, found, onChange }: Media
         // Pi blocks a call whose hook throws, and tells the model why. It passes over any other hook that does.
         if (event === "tool_call")
           throw new Error(`The extension "${spec.name}" failed, so the call was not run: ${messageOf(error)}`);
-        link.fault(`failed in its ${event} hook: ${messageOf(error)}`, spec.name);
+        link.fault(say("extensions.failedInHook", { name: spec.name, event, cause: messageOf(error) }));
         return event === "tool_result" && spec.critical ? WITHHELD : undefined;
       }
     });
@@ -89,7 +90,11 @@ export function mediate(pi: ExtensionAPI, { link, spec, found, onChange }: Media
       const handler: typeof options.handler = (...args) =>
         link
           .timed(spec, `command /${name}`, () => options.handler(...args))
-          .catch((error) => link.fault(`failed in its command /${name}: ${messageOf(error)}`, spec.name));
+          .catch((error) =>
+            link.fault(
+              say("extensions.failedInCommand", { name: spec.name, command: String(name), cause: messageOf(error) }),
+            ),
+          );
       pi.registerCommand(name, { ...options, handler });
       onChange();
     },

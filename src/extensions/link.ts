@@ -11,6 +11,8 @@ import type {
 import { normalizeContext } from "@earendil-works/pi-ai";
 import type { ExtensionUIContext, ExtensionUIDialogOptions } from "@earendil-works/pi-coding-agent";
 import type { Dialog, DialogAnswer } from "../protocol/extensions.ts";
+import type { Text } from "../protocol/phrases/fill.ts";
+import { say } from "../protocol/phrases/say.ts";
 import type { HostMethods, ProcessMethods, Request } from "../protocol/pipe/extensions.ts";
 import type { Peer } from "../protocol/pipe/peer.ts";
 import { asStream, emptyReply } from "../protocol/reply.ts";
@@ -71,8 +73,8 @@ export class Link {
     this.send(this.host.request("remark", remark));
   }
 
-  fault(what: string, name = this.culprit): void {
-    this.remark({ kind: "fault", text: `The extension "${name}" ${what}` });
+  fault(text: Text): void {
+    this.remark({ kind: "fault", text });
   }
 
   /** For a request that nothing waits on. A host that refuses it is about to end this process. */
@@ -113,7 +115,7 @@ export function withDialogs(silent: ExtensionUIContext, link: Link): ExtensionUI
     notify: (text, type = "info") =>
       link.remark({ kind: "notice", level: type === "info" ? "info" : "warning", text: `${link.culprit}: ${text}` }),
     async custom<Result>() {
-      link.fault("tried to draw a terminal screen of its own, which Belay cannot show.");
+      link.fault(say("extensions.triedToDraw", { name: link.culprit }));
       return undefined as Result;
     },
   };

@@ -5,6 +5,7 @@ import { Writable } from "node:stream";
 import { initTheme, VERSION } from "@earendil-works/pi-coding-agent";
 import type { Entry } from "../protocol/entries.ts";
 import { messageOf } from "../protocol/failure.ts";
+import { say } from "../protocol/phrases/say.ts";
 import type { ProcessMethods } from "../protocol/pipe/extensions.ts";
 import { type Handlers, Peer } from "../protocol/pipe/peer.ts";
 import { MATRIX } from "../protocol/pipe/version.ts";
@@ -50,5 +51,7 @@ const host: HostPipe = new Peer({
 const link = new Link(host);
 const registry = new Registry(link);
 
-process.on("uncaughtException", (error) => link.fault(`failed outside its handlers: ${messageOf(error)}`));
+process.on("uncaughtException", (error) =>
+  link.fault(say("extensions.failedOutside", { name: link.culprit, cause: messageOf(error) })),
+);
 void host.ended.then(() => process.exit(0));

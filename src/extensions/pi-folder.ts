@@ -11,6 +11,7 @@ import {
 import { dirname, join } from "node:path";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import { isObject } from "../protocol/json.ts";
+import { PhrasedError, say } from "../protocol/phrases/say.ts";
 import type { ExtensionSpec, SettingsFiles } from "../protocol/pipe/extensions.ts";
 
 // Extensions keep their settings in what they know as `~/.pi/agent`. They can leave links there, so the host writes nothing.
@@ -69,7 +70,7 @@ function readSettings(file: string): unknown {
   try {
     return JSON.parse(readFileSync(file, "utf8").trim());
   } catch {
-    throw new Error(`Its settings in ${file} are not valid JSON.`);
+    throw new PhrasedError(say("extensions.badSettings", { file }));
   }
 }
 

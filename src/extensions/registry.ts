@@ -7,7 +7,9 @@ import {
   VERSION,
 } from "@earendil-works/pi-coding-agent";
 import satisfies from "semver/functions/satisfies.js";
-import { messageOf } from "../protocol/failure.ts";
+import { causeOf } from "../protocol/failure.ts";
+import type { Text } from "../protocol/phrases/fill.ts";
+import { PhrasedError, say } from "../protocol/phrases/say.ts";
 import type { ExtensionSpec, Loaded, Loading } from "../protocol/pipe/extensions.ts";
 import { type Mediation, mediate } from "./api.ts";
 import type { Link } from "./link.ts";
@@ -20,7 +22,7 @@ interface Member {
   /** One for each of its entry modules. */
   parts: Extension[];
   found: Mediation["found"];
-  error?: string;
+  error?: Text;
 }
 
 /** Loads extensions, and keeps the host told of what they offer. */
@@ -52,7 +54,7 @@ export class Registry {
         }
         this.loaded.extensions.push(...member.parts);
       } catch (error) {
-        Object.assign(member, { parts: [], found: { routes: [], unsupported: [] }, error: messageOf(error) });
+        Object.assign(member, { parts: [], found: { routes: [], unsupported: [] }, error: causeOf(error) });
       }
     }
 
@@ -63,7 +65,7 @@ export class Registry {
   }
 
   #start({ spec, found }: Member, factory: unknown, entry: string, cwd: string): Promise<Extension> {
-    if (typeof factory !== "function") throw new Error(`${entry} has no function as its default export.`);
+    if (typeof factory !== "function") throw new PhrasedError(say("extensions.noFactory", { entry }));
 
     const { runtime } = this.loaded;
     for (const [name, value] of Object.entries(spec.flags)) {
@@ -108,5 +110,6 @@ export class Registry {
 }
 
 function checkVersion({ piRange }: ExtensionSpec): void {
-  if (piRange && !satisfies(VERSION, piRange)) throw new Error(`It needs Pi ${piRange}, and Belay has Pi ${VERSION}.`);
+  if (piRange && !satisfies(VERSION, piRange))
+    throw new PhrasedError(say("extensions.needsPi", { range: piRange, version: VERSION }));
 }

@@ -15,6 +15,7 @@ import {
   SettingsManager,
 } from "@earendil-works/pi-coding-agent";
 import { type Entry, HANDLED } from "../protocol/entries.ts";
+import { say } from "../protocol/phrases/say.ts";
 import type { Input, ProcessMethods, SessionSetup, Surroundings } from "../protocol/pipe/extensions.ts";
 import { REPLACEABLE_TOOLS } from "../protocol/pipe/extensions.ts";
 import type { Handlers } from "../protocol/pipe/peer.ts";
@@ -115,7 +116,8 @@ export async function openSession(options: SessionOptions): Promise<SessionHandl
         uiContext: withDialogs(runner.getUIContext(), link),
         commandContextActions: commandActions(session, link),
         abortHandler: () => link.remark({ kind: "stop" }),
-        onError: ({ event, error }) => link.fault(`failed in ${event}: ${error}`),
+        onError: ({ event, error }) =>
+          link.fault(say("extensions.failedIn", { name: link.culprit, event, cause: String(error) })),
       });
       await becomeIdle();
       return null;
@@ -220,7 +222,7 @@ function resourcesOf({
 
 function commandActions(session: AgentSession, link: Link): ExtensionCommandContextActions {
   async function refuse(): Promise<{ cancelled: boolean }> {
-    link.fault("tried to move to another conversation or branch, which in Belay only the person does.");
+    link.fault(say("extensions.triedToMove", { name: link.culprit }));
     return { cancelled: true };
   }
 

@@ -14,6 +14,7 @@ const WORDS = /[A-Za-z]{2,},? [a-z]{2,}/;
 
 /** Their text is for the terminal, a chat, a model or another program. */
 const NOT_FOR_THE_PAGE = [
+  "host/agents/external/endpoint.ts",
   "host/agents/external/mcp-relay.ts",
   "host/away/channels/chat.ts",
   "host/base/listen.ts",

@@ -13,8 +13,8 @@ const CHINESE = { locale: "zh-CN" };
 /** Three words in a row. All that the scripted models, servers and people write here is Chinese. */
 const SENTENCE = /\b[A-Za-z][a-z']*,? [a-z']+,? [a-z']{2,}\b.*/g;
 
-/** Commands to type, a line of the tour's sample, and what the built-in skill tells the model. */
-const NOT_PROSE = /belay [a-z]+( [a-z-]+)?|Settings of the orders service|Use when making.*/g;
+/** Commands to type, and a line of the tour's sample. */
+const NOT_PROSE = /belay [a-z]+( [a-z-]+)?|Settings of the orders service/g;
 
 /** What is on screen, and in tooltips and labels, but for code and what a call printed. */
 async function readEnglish(page: Page) {

@@ -34,7 +34,7 @@ test("each Chinese wording shows the values that its English shows", () => {
 });
 
 test("each wording is in use", () => {
-  const files = globSync(join(SOURCE, "{host,protocol}/**/*.ts"));
+  const files = globSync(join(SOURCE, "{extensions,host,protocol}/**/*.ts"));
   const sources = files.map((file) => readFileSync(file, "utf8").replace(/EXPECTED(\.\w+)/g, '"expected$1"'));
   const named = new Set(sources.flatMap((source) => source.match(/(?<=")\w+\.\w+(?=")/g) ?? []));
   const byKind = new RegExp(

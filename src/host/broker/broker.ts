@@ -114,7 +114,7 @@ export class RunBroker {
   }
 
   /** For the rest of the run, every call that can change something is refused, with this as the cause. */
-  block(cause: string): void {
+  block(cause: Text): void {
     this.#resources.blocked = cause;
   }
 
@@ -315,7 +315,7 @@ export interface RunResources {
   /** The same for any other folder. */
   declines(folder: string): boolean;
   /** If set, every call that can change something is refused, with this as the cause. */
-  blocked?: string;
+  blocked?: Text;
 }
 
 /** Tells of what is broken with `run.warn`, and gives the rest. If it rejects, the run fails. */

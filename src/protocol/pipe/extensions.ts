@@ -3,6 +3,7 @@ import type { Api, AssistantMessage, ImageContent, Model, ToolCall } from "@eare
 import { z } from "zod";
 import { Entry } from "../entries.ts";
 import { Dialog, type DialogAnswer, type Flags, Offer } from "../extensions.ts";
+import { mapText } from "../phrases/say.ts";
 import type { Versions } from "./version.ts";
 
 export interface ExtensionSpec {
@@ -44,6 +45,14 @@ export interface Surroundings {
   trusted: boolean;
 }
 
+/** What Belay's code in the process has to say of an extension, or else the extension's own error. */
+const Told = z.union([
+  z.string(),
+  z
+    .object({ code: z.string().startsWith("extensions."), values: z.record(z.string(), z.string()).optional() })
+    .transform((phrase) => mapText(phrase, (words) => words)),
+]);
+
 /** Something that an extension has registered, and that Belay does not run. */
 const Unsupported = z.object({ kind: z.enum(["hook", "route", "model", "server"]), name: z.string() });
 export type Unsupported = z.infer<typeof Unsupported>;
@@ -52,7 +61,7 @@ export type Unsupported = z.infer<typeof Unsupported>;
 export const Loaded = Offer.extend({
   key: z.string(),
   routes: z.array(z.object({ name: z.string(), config: z.record(z.string(), z.unknown()) })),
-  error: z.string().optional(),
+  error: Told.optional(),
   unsupported: z.array(Unsupported),
 });
 export type Loaded = z.infer<typeof Loaded>;
@@ -176,7 +185,7 @@ export const REQUESTS = {
   report: z.array(Loaded),
   remark: z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("notice"), level: z.enum(["info", "warning"]), text: z.string() }),
-    z.object({ kind: z.literal("fault"), text: z.string() }),
+    z.object({ kind: z.literal("fault"), text: Told }),
     z.object({ kind: z.literal("stop") }),
     z.object({ kind: z.literal("reload") }),
   ]),

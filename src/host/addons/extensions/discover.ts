@@ -2,9 +2,10 @@ import { createHash } from "node:crypto";
 import { existsSync, globSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { basename, dirname, join, matchesGlob, relative, resolve } from "node:path";
 import { z } from "zod";
-import { causeOf, messageOf } from "../../../protocol/failure.ts";
+import { causeOf } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
+import { listIssues } from "../../base/config/mistakes.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
 import { decodeText } from "../../base/text.ts";
 
@@ -137,7 +138,7 @@ export function readPackage(folder: string): Package {
     throw new PhrasedError(
       say("extensions.unreadable", {
         file,
-        cause: error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error),
+        cause: error instanceof z.ZodError ? listIssues(error) : causeOf(error),
       }),
     );
   }

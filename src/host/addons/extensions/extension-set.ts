@@ -2,6 +2,7 @@ import { join } from "node:path";
 import type { Rule } from "../../../protocol/config.ts";
 import type { Flags } from "../../../protocol/extensions.ts";
 import { toFailure } from "../../../protocol/failure.ts";
+import { textIn } from "../../../protocol/phrases/say.ts";
 import type { ExtensionSpec, Loaded } from "../../../protocol/pipe/extensions.ts";
 import type { Mask } from "../../sandbox/access.ts";
 import type { JobTable } from "../../sandbox/jobs.ts";
@@ -100,7 +101,7 @@ export class ExtensionSet {
         await process.kill();
         const culprit = loadable.find(({ key }) => key === process.suspect);
         if (!culprit || closed.aborted) throw error;
-        culprit.error = toFailure(error).message;
+        culprit.error = textIn(toFailure(error), "message");
       }
     }
     return undefined;

@@ -6,7 +6,7 @@ import { z } from "zod";
 import type { Entry } from "../../../protocol/entries.ts";
 import type { DialogAnswer, ExtensionInfo } from "../../../protocol/extensions.ts";
 import { BelayError, toFailure } from "../../../protocol/failure.ts";
-import type { Phrase, Text } from "../../../protocol/phrases/fill.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
 import { english, mapText, say } from "../../../protocol/phrases/say.ts";
 import type {
   Call,
@@ -18,6 +18,7 @@ import type {
   Step,
   SummaryEvent,
 } from "../../../protocol/pipe/extensions.ts";
+import { listIssues } from "../../base/config/mistakes.ts";
 import { Batch } from "../../broker/batch.ts";
 import type { CallRequest, RunBroker } from "../../broker/broker.ts";
 import type { Models, ResolvedModel } from "../../models/models.ts";
@@ -192,7 +193,7 @@ export class ExtensionHooks {
 
       this.#remark({
         kind: "fault",
-        text: say("extensions.hookFailed", { type: event.type, issues: z.prettifyError(error) }),
+        text: say("extensions.hookFailed", { type: event.type, issues: listIssues(error) }),
       });
       return {};
     });
@@ -320,7 +321,7 @@ export class ExtensionHooks {
     return (await this.#run.track(response)).answer ?? null;
   }
 
-  #remark(remark: Request<"remark"> | { kind: "fault"; text: Phrase }): null {
+  #remark(remark: Request<"remark">): null {
     const run = this.#run;
 
     if (remark.kind === "stop") run.end({ outcome: "stopped" });

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import type { Config } from "../../../protocol/config.ts";
 import { ExtensionConfig, type ExtensionInfo } from "../../../protocol/extensions.ts";
 import { causeOf } from "../../../protocol/failure.ts";
-import { PhrasedError, say } from "../../../protocol/phrases/say.ts";
+import type { Text } from "../../../protocol/phrases/fill.ts";
+import { distinct, english, PhrasedError, say } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import { absolutePath, isWithin, realPath } from "../../base/paths.ts";
 import { hiddenPaths } from "../../sandbox/boundary/boundary.ts";
@@ -103,32 +104,35 @@ function refuseUnequal(all: Installed[]): void {
   const own = all.filter(({ source }) => source === "home");
   refuseLenders(own);
 
-  const lent = new Set(own.filter(isLoadable).flatMap(grantsOf));
+  const lent = distinct(own.filter(isLoadable).flatMap(grantsOf));
   for (const extension of all.filter(({ source }) => source === "workspace")) {
-    const borrowed = [...lent.difference(new Set(grantsOf(extension)))].join(", ");
-    if (borrowed) extension.error = say("extensions.wouldBorrow", { borrowed });
+    const parts = lent.filter((grant) => !hasGrant(extension, grant));
+    if (parts.length > 0) extension.error = say("extensions.wouldBorrow", { borrowed: say("system.list", { parts }) });
   }
   refuseLenders(all.filter(isLoadable));
 }
 
 function refuseLenders(running: Installed[]): void {
   for (const extension of running) {
-    const lacking = (other: Installed): string[] =>
-      grantsOf(extension).filter((grant) => !grantsOf(other).includes(grant));
+    const lacking = (other: Installed): Text[] => grantsOf(extension).filter((grant) => !hasGrant(other, grant));
     const others = running.filter((other) => lacking(other).length > 0);
     if (others.length === 0) continue;
 
     const names = others.map(({ name }) => name).join(", ");
-    const grants = [...new Set(others.flatMap(lacking))].join(", ");
+    const grants = say("system.list", { parts: distinct(others.flatMap(lacking)) });
     extension.error = say("extensions.wouldLend", { grants, names });
   }
 }
 
-function grantsOf({ config: { read, write, network } }: Installed): string[] {
+function hasGrant(extension: Installed, grant: Text): boolean {
+  return grantsOf(extension).map(english).includes(english(grant));
+}
+
+function grantsOf({ config: { read, write, network } }: Installed): Text[] {
   return [
-    ...[...read, ...write].map((path) => `read ${path}`),
-    ...write.map((path) => `write ${path}`),
-    ...(network ? ["network"] : []),
+    ...[...read, ...write].map((path) => say("extensions.grantRead", { path })),
+    ...write.map((path) => say("extensions.grantWrite", { path })),
+    ...(network ? [say("extensions.grantNetwork")] : []),
   ];
 }
 

@@ -158,7 +158,7 @@ function hostGate(
 ): HostGate {
   const isAlone = Array.isArray(hosts);
   const decide = async (need: HostNeed): Promise<Decision> =>
-    isAlone ? decideByRules(need, hosts) : hosts.decide(need, "An extension");
+    isAlone ? decideByRules(need, hosts) : hosts.decide(need, say("extensions.anExtension"));
 
   return {
     services: isAlone ? namedServices(hosts, new Set()) : hosts.services(),

@@ -1,5 +1,4 @@
 import { setTimeout as pause } from "node:timers/promises";
-import { z } from "zod";
 import { BelayError } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
 import { say } from "../../../protocol/phrases/say.ts";
@@ -13,6 +12,7 @@ import {
 } from "../../../protocol/pipe/extensions.ts";
 import { type Handlers, type Methods, Peer } from "../../../protocol/pipe/peer.ts";
 import { findMismatches } from "../../../protocol/pipe/version.ts";
+import { listIssues } from "../../base/config/mistakes.ts";
 import type { Log } from "../../base/log/log.ts";
 import { badBuild } from "../../base/manifest.ts";
 import { keepTail } from "../../sandbox/processes.ts";
@@ -139,7 +139,7 @@ export class ExtensionProcess {
     const { data, error } = REQUESTS[name].safeParse(params);
     if (!error) return data as never;
 
-    const message = say("extensions.unusableResult", { issues: z.prettifyError(error) });
+    const message = say("extensions.unusableResult", { issues: listIssues(error) });
     const failure = new BelayError({ layer: "extension", code: "FAILED", message, hint: say("extensions.mendOrOff") });
     if (name === "loop" || name === "record") void this.kill(failure);
     throw failure;
@@ -169,7 +169,7 @@ export class ExtensionProcess {
     const { timeoutSeconds = /^(tool|command) /.test(what) ? WORK_SECONDS : HOOK_SECONDS } = extension.config;
     this.suspect = key;
     this.watchdog.start(id, timeoutSeconds, () =>
-      this.#giveUp(say("extensions.tooSlow", { name: extension.name, seconds: timeoutSeconds, what })),
+      this.#giveUp(say("extensions.tooSlow", { name: extension.name, seconds: timeoutSeconds, what: nameWork(what) })),
     );
     return null;
   }
@@ -197,6 +197,14 @@ export class ExtensionProcess {
     const hint = say("extensions.processEnded");
     void this.kill(new BelayError({ layer: "extension", code: "TIMEOUT", message, hint }));
   }
+}
+
+/** From the process's name for it: `tool NAME`, `command /NAME`, `NAME hook` or `loading`. */
+function nameWork(what: string): Text {
+  const [, tool, command, hook] = /^tool (.*)|^command (.*)|(.*) hook$/s.exec(what) ?? [];
+  if (tool) return say("extensions.itsTool", { name: tool });
+  if (command) return say("extensions.itsCommand", { name: command });
+  return hook ? say("extensions.itsHook", { name: hook }) : say("extensions.itsLoading");
 }
 
 export function exitFailure(what: Text): BelayError {

@@ -2,9 +2,10 @@ import { basename, dirname } from "node:path";
 import { z } from "zod";
 import type { Conflict, ExtensionInfo, Flags } from "../../../protocol/extensions.ts";
 import type { Phrase, Text } from "../../../protocol/phrases/fill.ts";
-import { say, textIn, textsIn, worded } from "../../../protocol/phrases/say.ts";
+import { english, say, textIn, textsIn, worded } from "../../../protocol/phrases/say.ts";
 import type { Loaded } from "../../../protocol/pipe/extensions.ts";
 import { Cost, ModelConfig, RouteConfig, RouteId } from "../../../protocol/route-config.ts";
+import { listIssues } from "../../base/config/mistakes.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import { attempt } from "../../sandbox/inspect.ts";
@@ -109,8 +110,8 @@ function stateOf(info: Omit<ExtensionInfo, "state">, hasLostName: boolean): Exte
   return warnings.length > 0 || hasLostName ? "partial" : "on";
 }
 
-function explain(error: string | undefined): Text | undefined {
-  const [, name] = /^Cannot find (?:module|package) '([^./][^']*)'/.exec(error ?? "") ?? [];
+function explain(error: Text | undefined): Text | undefined {
+  const [, name] = /^Cannot find (?:module|package) '([^./][^']*)'/.exec(english(error ?? "")) ?? [];
   return name ? say("extensions.needsPackage", { name }) : error;
 }
 
@@ -131,7 +132,7 @@ function toRoute(
   if (source !== "home") return say("extensions.routeNotOffered", { name });
 
   const { data, error } = z.object({ name: RouteId, provider: Provider }).safeParse({ name, provider: declared });
-  if (error) return say("extensions.badRoute", { name, issues: z.prettifyError(error) });
+  if (error) return say("extensions.badRoute", { name, issues: listIssues(error) });
 
   const { apiKey, ...route } = data.provider;
   const apiKeyEnv = /^\$\{?(\w+)\}?$/.exec(apiKey)?.[1];
@@ -141,8 +142,8 @@ function toRoute(
 }
 
 /** Tells the conversation what is wrong with its extensions. If a critical one has failed, returns why no change may run. */
-export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typedFlags: Flags): string | undefined {
-  let blocked: string | undefined;
+export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typedFlags: Flags): Text | undefined {
+  let blocked: Text | undefined;
   const warn = (code: string, message: Text, hint?: Text): void =>
     run.warn({ layer: "extension", code, message, hint });
   const nameOf = (key: string): string => `"${extensions.find((extension) => extension.key === key)?.name}"`;
@@ -156,7 +157,7 @@ export function diagnose(run: RunHandle, { extensions, conflicts }: Summary, typ
 
     const hint = say("extensions.blocksChanges");
     warn("LOAD_FAILED", say("extensions.notLoaded", { name, error }), config.critical ? hint : undefined);
-    if (config.critical) blocked = `the critical extension "${name}" did not load. ${hint}`;
+    if (config.critical) blocked = say("extensions.criticalNotLoaded", { name, hint });
   }
 
   for (const { kind, name, winner, loser } of conflicts) {

@@ -42,7 +42,8 @@ export async function checkSkills(home: Home, target: string, tools = ONLY_OWN_T
     findings.push(...(await checkWhole(skill, context)));
 
     const winner = names.get(skill.name);
-    if (winner) findings.push(...inFile(skill.path, [warning("NAME_CONFLICT", 1, say("skills.nameTaken", { winner }))]));
+    if (winner)
+      findings.push(...inFile(skill.path, [warning("NAME_CONFLICT", 1, say("skills.alsoNamed", { winner }))]));
     else names.set(skill.name, skill.path);
   }
   return { skills: found.size, findings };

@@ -1,5 +1,5 @@
 import { MAX_MEMORY_CHARS } from "../../../protocol/memory.ts";
-import { textIn } from "../../../protocol/phrases/say.ts";
+import { say, textIn } from "../../../protocol/phrases/say.ts";
 import type { Home } from "../../base/home.ts";
 import type { RunHandle } from "../../run/handle.ts";
 import type { Store } from "../../store/store.ts";

@@ -50,7 +50,7 @@ export const skills = {
   notFound: "There is no skill {name}.",
   office: "Use when making, changing or adding up Word, Excel or PowerPoint files.",
   noneUnder: "There is no SKILL.md in or under {folder}.",
-  nameTaken: "{winner} has the same name.",
+  alsoNamed: "{winner} has the same name.",
   partlyChecked: "Only {limit} files were checked.",
   deadLink: "is a link that leads nowhere",
   looksSecret: "This looks like {kind}. Take it out, and replace it if it is real.",

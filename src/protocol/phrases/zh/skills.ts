@@ -51,7 +51,7 @@ export const skills: Wordings<"skills"> = {
   notFound: "没有技能 {name}。",
   office: "用于创建、修改或汇总 Word、Excel 和 PowerPoint 文件。",
   noneUnder: "{folder} 及其子文件夹中没有 SKILL.md。",
-  nameTaken: "{winner} 与它同名。",
+  alsoNamed: "{winner} 与它同名。",
   partlyChecked: "只检查了 {limit} 个文件。",
   deadLink: "是一个指向不存在位置的链接",
   looksSecret: "这看起来像{kind}。请删除它；如果它是真的，请更换。",
