@@ -1,10 +1,11 @@
+import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
 import { type App, startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
-import { bash, fail, read, say, write } from "../../src/testkit/model-server/script.ts";
+import { bash, call, fail, read, say, write } from "../../src/testkit/model-server/script.ts";
 import { button, conversationUrl } from "./steps.ts";
 
 const openPage = shareBrowser();
@@ -78,6 +79,58 @@ test("what Belay adds to a call's row, to its decision and to a fork's name is C
   await page.getByRole("heading", { name: "问候 (派生)" }).waitFor();
 });
 
+test("the rows of the jobs, memory and browser tools, the turns in Usage and the Markdown export are Chinese", async () => {
+  await using app = await startApp({
+    files: { "AGENTS.md": "长".repeat(30_000) },
+    script: [
+      call("jobs", { action: "list" }),
+      call("memory", { action: "add", target: "user", content: "喜欢喝茶" }),
+      call("browser", { action: "snapshot" }),
+      say("完成"),
+    ],
+  });
+  const id = await app.start("你好", { name: "问候", mode: "yolo" });
+  await app.waitForEnd(id);
+  await using page = await openPage(conversationUrl(app, id), CHINESE);
+  await expectChinese(page, "超过 64 KB", "列出", "添加（关于你）喜欢喝茶", "读取页面");
+
+  await page.getByRole("textbox", { name: "消息" }).fill("/export markdown ");
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByTestId("builtin-send-btn").click()]);
+  const markdown = readFileSync(await download.path(), "utf8");
+  expect(markdown.match(/^## .*/gm)).toEqual(["## 你", "## 智能体"]);
+  expect(markdown).toContain("**jobs** 列出 (已完成)");
+  expect(markdown.replace(/```.*?```/gs, "").match(SENTENCE)).toBeNull();
+
+  await page.getByRole("button", { name: /查看用量|显示用量/ }).click();
+  await expectChinese(page, "第 1 轮");
+});
+
+test("what goes wrong with extensions is Chinese, as is the refusal that a critical one causes", async () => {
+  await using app = await startApp({
+    config: { extensions: { guard: { critical: true } } },
+    script: [write("甲.txt", "一"), say("完成")],
+  });
+  writeFiles(app.home, {
+    "extensions/guard.ts": "export default 1;\n",
+    "extensions/hooked.ts": 'export default (pi) => pi.on("agent_start", () => { throw new Error("坏了"); });\n',
+    "extensions/lab.ts": 'export default (pi) => pi.registerProvider("lab", { baseUrl: "ftp://x", models: [] });\n',
+  });
+  const id = await app.start("你好", { name: "问候", mode: "yolo" });
+  await app.waitForEnd(id);
+  await using page = await openPage(conversationUrl(app, id), CHINESE);
+
+  await page.getByText("甲.txt").first().click();
+  await expectChinese(
+    page,
+    "默认导出不是函数",
+    "agent_start 钩子出错：坏了",
+    "应为以 http://",
+    "关键扩展“guard”未能加载",
+  );
+  await visit(app, page, "/settings/extensions");
+  await expectChinese(page, "默认导出不是函数");
+});
+
 test("failures, notices and the reasons on a card are Chinese in the conversation, the inbox and diagnostics", async () => {
   await using app = await startApp({
     script: [
@@ -132,6 +185,7 @@ test("what is wrong with the installation is Chinese in the doctor's checks and 
   });
   writeFiles(app.home, {
     "skills/bare/SKILL.md": "没有头部",
+    "skills/local/SKILL.md": "---\nname: local\ndescription: 本地\n---\n读 /home/ming/notes/a.txt\n",
     "extensions/needy.ts": 'import x from "no-such-package";\nexport default () => x;\n',
   });
   await using page = await openPage(await app.serve(), CHINESE);

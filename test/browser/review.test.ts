@@ -239,6 +239,8 @@ test("several drafts are compared across a restart, one is applied, and the rest
   await button(again, "Discard").click();
   await again.getByRole("dialog").waitFor({ state: "detached" });
   expect([app.read("a.txt"), await app.api.listDrafts({ query: {} })]).toEqual(["m2\n", []]);
+  await first.getByText("Discarded").waitFor();
+  await second.getByText("All applied").waitFor();
 });
 
 test("a schedule's draft waits in the inbox, fits a phone in Chinese, and is not deleted unawares", async () => {

@@ -44,7 +44,7 @@ test.each([
   ['{ "rules": [], "rules": [] }', 'the key "rules" appears twice'],
   ["[]", "the top level: expected an object"],
   [{ defaultmodel: "a/b" }, 'defaultmodel is not a known key. Did you mean "defaultModel"?'],
-  [{ defaultModel: "m1" }, "defaultModel: expected ROUTE/MODEL"],
+  [{ defaultModel: "m1" }, "defaultModel: expected PROVIDER/MODEL"],
   [{ routes: { a: { base_url: "x" } } }, 'routes.a.base_url is not a known key. Did you mean "baseUrl"?'],
   [{ routes: { a: { colour: 1 } } }, "Expected one of enabled, "],
   [{ routes: { a: { baseUrl: "localhost:8080" } } }, "routes.a.baseUrl: expected an address that starts with http"],

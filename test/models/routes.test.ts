@@ -113,7 +113,7 @@ test("a stored key does not follow its route to another server", async () => {
 });
 
 test.each([
-  ["coder", 'is not of the form ROUTE/MODEL. Did you mean "local/coder"?'],
+  ["coder", 'is not of the form PROVIDER/MODEL. Did you mean "local/coder"?'],
   ["Local/m1", 'There is no provider "Local" for the model "Local/m1". Did you mean "local"?'],
   ["constructor/m1", "The providers are off, locked, pasted, local"],
   ["local/codr", 'The provider "local" has no model "codr". Did you mean "coder"?'],

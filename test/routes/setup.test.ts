@@ -110,7 +110,7 @@ test.each([
   ["removeRoute", ["anthropic"], "is not in config.json"],
   ["saveRoute", ["locl", { enabled: false }], "There is no provider"],
   ["saveDefaults", [{ defaultModel: "local/m9" }], 'has no model "m9"'],
-  ["saveDefaults", [{ fallbackModels: ["m1"] }], "ROUTE/MODEL"],
+  ["saveDefaults", [{ fallbackModels: ["m1"] }], "PROVIDER/MODEL"],
 ])("%s %j is refused, and changes nothing", async (method, args, words) => {
   const { models } = await openLocal([]);
   const before = [await models.setup.listRoutes(), models.setup.getDefaults()];

@@ -30,4 +30,8 @@ test("the page shows the team as it works, says who asks, and opens and stops a 
   await page.getByRole("link", { name: "Back to its parent" }).click();
   await see(page, "All done");
   expect(await page.locator("[data-conversations] li a").count()).toBe(1);
+
+  const { rows } = await app.api.getUsage({ query: {} });
+  const counted = Object.fromEntries(rows.map(({ purpose, requests }) => [purpose, requests]));
+  expect(counted).toEqual({ reply: 2, subagent: 3 });
 });
