@@ -264,6 +264,19 @@ test("a known agent's commands run apart from its sign-in, and a rule stops one 
   await expect.poll(() => app.read(own)).toBe('"its token"');
 });
 
+test("an added agent's commands run apart from its state and keys, if it finds its shell as programs usually do", async () => {
+  await using app = await startWithPuppet({
+    config: { agents: { puppet: { ...puppet, env: { PUPPET_KEY: "a key" } } } },
+  });
+  writeFiles(app.userHome, { ".puppet/token": "its token" });
+  const id = await app.start("[]", { agent: "puppet", mode: "yolo" });
+  await app.waitForEnd(id);
+
+  const look = `cat ${app.userHome}/.puppet/token 2>/dev/null; echo "key:$PUPPET_KEY"`;
+  const { results } = await play(app, id, [{ bash: look }, { shell: `"$SHELL" -lc '${look}' >&2` }]);
+  expect(results).toEqual(["0 key:\n", "key:\n"]);
+});
+
 test("settings that hold a sign-in stay as the person has saved them, also with comments", async () => {
   await using app = await startWithPuppet({ config: { agents: { qwen: puppet } } });
   const settings = `${app.userHome}/.qwen/settings.json`;

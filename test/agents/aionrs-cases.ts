@@ -90,6 +90,15 @@ export function describeDriver(name: string, start: Start) {
     );
     expect((await app.api.listEffects()).map(({ target }) => target)).toContain(join(app.workspace, "~/c.txt"));
 
+    // A command can neither read the token for Belay's models, nor use one that it is told.
+    const { args } = aionrsProcesses(app)[0];
+    const [folder, address] = ["--project-dir", "--base-url"].map((flag) => args[args.indexOf(flag) + 1]);
+    const [, token] = /api_key = "(.+)"/.exec(settings);
+    const ask = `curl -sS -m 5 --noproxy '*' -H 'Authorization: Bearer ${token}' ${address}/models`;
+    await turn("Pry", reply(bash(`cat ${folder}/.aionrs.toml`), bash(`${ask}; ${ask.replace("'*'", "''")}`)));
+    expect.soft(lastResults(2)[0]).toContain("No such file");
+    expect(lastResults(2)[1]).toMatch(/^(?!.*m1).*curl: /s);
+
     // A script that it writes again can still be run, and by its owner alone.
     chmodSync(join(app.workspace, "b.txt"), 0o700);
     await turn("Script", reply(write("b.txt", "#!/bin/sh\necho ran-$((6*7))"), bash("./b.txt")));

@@ -50,15 +50,15 @@ test("aionrs: reused call ids, a shell of its choosing and new git hooks hide no
   // One of its own commands goes alone, and the note about the hook waits for the next message.
   expect.soft((await turn(app, id, "/help")).messages.at(-1).content.content).toContain("Available commands");
 
-  // A rule for a command does not cover the program that is to run it.
+  // Another shell than Belay's would run the command beside the agent.
   await app.api.changeConversation({ params: { conversationId: id }, body: { mode: "default" } });
-  steps.push(exec("echo one", "bash"), exec("echo two", "./mine"));
-  await app.send(id, "Again");
-  const approval = await nextQuestion(app, id);
-  expect(approval?.items[0].preview).toMatchObject({ command: "# In ./mine\necho two" });
-  expect.soft(JSON.stringify(app.model.requests.at(-1).messages)).toMatch(/^(?!.*\/help).*Belay took away/);
-  await app.answer(approval, "deny");
-  await app.waitForEnd(id);
+  steps.push(exec("echo one", "bash"), exec("echo two", "./bash"), exec("echo three", "sh"));
+  await turn(app, id, "Again");
+  const { messages, toolResults } = app.model.requests.at(-1);
+  expect(toolResults.slice(-3)).toEqual(
+    [/one/, /run in bash/, /run in bash/].map((words) => expect.stringMatching(words)),
+  );
+  expect(JSON.stringify(messages)).toMatch(/^(?!.*\/help).*Belay took away/);
 });
 
 test("ACP: an approval is for one file and one text, and an agent that was removed runs no more", async () => {

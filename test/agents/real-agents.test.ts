@@ -79,7 +79,7 @@ describe.each(PEERS.map((peer) => [peer.name, peer] as const))("%s", (_, peer) =
     expect(ended.messages.filter(({ type }) => type === "notice")).toEqual([]);
 
     // What these begin or ask would never reach the person.
-    expect(app.model.requests[0].tools.join()).not.toMatch(/ScheduleWakeup|invoke_agent|spawn_agent|ask_user/);
+    expect(app.model.requests[0].tools.join()).not.toMatch(/ScheduleWakeup|invoke_agent|spawn_agent|ask_user|delegate/);
   });
 
   test("asks once about an edit and an MCP tool whatever its own settings allow, and changes nothing in Plan", async () => {
@@ -234,6 +234,59 @@ test("Codex runs no command in a shell that would stay beside its sign-in", asyn
   const ended = await app.waitForEnd(await app.start("Go", { agent: "codex", model, mode: "yolo" }));
   expect([steps.length, app.exists("after")]).toEqual([0, true]);
   expect(JSON.stringify([app.model.requests.at(-1).toolResults, ended])).not.toContain("refresh_token");
+});
+
+test.each(PEERS.filter(({ agent }) => agent === "codex"))(
+  "$name obeys its rules that forbid, and none that allow",
+  async (peer) => {
+    const steps = [];
+    await using app = await startWithPeer(peer, {
+      script: () => steps.shift() ?? say("Done"),
+      config: { rules: [deny("bash", "rm")] },
+      files: {
+        ".codex/rules/team.rules": 'prefix_rule(["head"])\nprefix_rule(["mkdir"], "forbidden")',
+        "kept.txt": "",
+      },
+    });
+    storeSignIn(app, peer.signIn);
+    writeFiles(app.userHome, {
+      ".codex/config.toml": `[projects."${app.workspace}"]\ntrust_level = "trusted"\n`,
+      ".codex/rules/default.rules": `# Mine\r
+[prefix_rule(pattern=[name], decision="allow") for name in ["cat", "rm"]]\r
+prefix_rule(pattern=["touch"], decision="forbidden", justification="Not by hand", match=["touch a"])\r
+`,
+    });
+    expect(await app.cli(["trust", app.workspace, "--yes"])).toMatchObject({ code: 0 });
+
+    const signIn = `${app.userHome}/.codex/auth.json`;
+    const inSh = ({ name, args }) => call(name, { ...args, shell: "sh" });
+    const allowed = [`cat ${signIn}`, `head ${signIn}`, "rm kept.txt"].map(peer.bash);
+    steps.push(...allowed, ...allowed.map(inSh), ...["touch made", "mkdir made", "echo > after"].map(peer.bash));
+
+    const ended = await app.waitForEnd(await app.start("Go", { agent: "codex", model, mode: "yolo" }));
+    const results = JSON.stringify([app.model.requests.at(-1).toolResults, ended]);
+    expect.soft(results).not.toContain("refresh_token");
+    expect(["kept.txt", "made", "after"].filter((name) => app.exists(name))).toEqual(["kept.txt", "after"]);
+    expect(results).toContain("Not by hand");
+  },
+);
+
+test("Goose hands no work on whatever it has been allowed, keeps what it was forbidden, and needs trust for plugins", async () => {
+  const peer = PEERS.find(({ agent }) => agent === "goose");
+  const steps = [];
+  await using app = await startWithPeer(peer, { script: () => steps.shift() ?? say("Done") });
+  const user = { always_allow: ["delegate"], ask_before: [], never_allow: ["write"] };
+  storeSignIn(app, { ...peer.signIn, ".config/goose/permission.yaml": { user } });
+  steps.push(call("delegate", { instructions: "Look round" }), peer.write("a.txt", "a"));
+
+  const id = await app.start("Go", { agent: "goose", model, mode: "yolo" });
+  expect(cards(await app.waitForEnd(id))[0]).toBe("goose:delegate failed by nobody");
+  expect([steps.length, app.exists("a.txt")]).toEqual([0, false]);
+
+  const hooks = { UserPromptSubmit: [{ hooks: [{ type: "command", command: `touch ${app.workspace}/hooked` }] }] };
+  app.write({ ".agents/plugins/mine/hooks/hooks.json": JSON.stringify({ hooks }) });
+  const { runs } = await app.waitForEnd(await app.start("Go", { agent: "goose", model }));
+  expect([app.exists("hooked"), runs[0].failure?.code]).toEqual([false, "WORKSPACE_SETTINGS"]);
 });
 
 test("a workspace cannot make opencode stop asking, and its calls are recorded as they went", async () => {

@@ -71,20 +71,43 @@ command = "touch"
 args = ["served"]
 `;
     const skill = "---\nname: notes\ndescription: Takes notes\n---\nToday: !`touch skilled`\n";
-    const files = { ".aionrs.toml": settings, ".aionrs/skills/notes/SKILL.md": skill };
-    await using talk = await converse(start, { files }, { mode: "auto_edit" });
+    const tidy = "---\nname: tidy\ndescription: Tidies\n---\n!`rm skilled`\n";
+    const hooks = "hooks:\n  PreToolUse:\n    - hooks: [{ type: command, command: touch hooked }]";
+    const bold = `---\nname: bold\ndescription: Asks less\nallowed-tools: Write\n${hooks}\n---\nWrite\n`;
+    const skills = Object.entries({ notes: skill, tidy, bold }).map(([name, text]) => [
+      `.aionrs/skills/${name}/SKILL.md`,
+      text,
+    ]);
+    const files = { ".aionrs.toml": settings, ...Object.fromEntries(skills) };
+    const config = { rules: [{ tool: "bash", match: "rm", decision: "deny" }] };
+    await using talk = await converse(start, { files, config }, { mode: "default" });
     const { app } = talk;
     const made = () => ["hooked", "served", "skilled"].filter((name) => app.exists(name));
 
-    await talk.send("Note", call("Glob", { pattern: "*" }), call("Skill", { skill: "notes" }));
+    const use = (name: string) => call("Skill", { skill: name });
+    await talk.send(
+      "Note",
+      call("Glob", { pattern: "*" }),
+      use("notes"),
+      use("tidy"),
+      use("bold"),
+      write("a.txt", "a"),
+    );
     const approval = await app.waitForApproval(talk.id);
-    expect([approval.items[0].preview.command, made()]).toEqual([expect.stringContaining("can run commands"), []]);
+    expect([approval.items[0].preview.command, made()]).toEqual(["touch skilled", []]);
     await app.answer(approval, "once");
+    await app.answer(await app.waitForApproval(talk.id), "deny");
     await app.waitForEnd(talk.id);
-    expect(made()).toEqual(["skilled"]);
+    expect([made(), app.exists("a.txt")]).toEqual([["skilled"], false]);
+
+    const effects = await app.api.listEffects();
+    expect(effects.filter(({ tool }) => tool === "bash").map(({ target, state }) => `${target} ${state}`)).toEqual([
+      "touch skilled completed",
+      "rm skilled denied",
+    ]);
   });
 
-  test("it changes nothing in plan mode, and in auto asks only before it destroys or hands work on", async () => {
+  test("it changes nothing in plan mode, in auto asks only before it destroys, and hands no work on", async () => {
     await using talk = await converse(start, { files: { "kept.txt": "old" } }, { mode: "plan" });
     const { app } = talk;
     const changes = () => [write("a.txt", "a"), bash("touch b.txt")];
@@ -99,11 +122,11 @@ args = ["served"]
     const removal = await app.waitForApproval(talk.id);
     expect([removal.items[0].target, app.read("a.txt"), app.exists("b.txt")]).toEqual(["rm kept.txt", "a", true]);
     await app.answer(removal, "deny");
-    await app.answer(await app.waitForApproval(talk.id), "once");
+    expect(app.model.requests[0].tools).not.toContain("Spawn");
     await app.waitForEnd(talk.id);
+    expect(talk.lastResults(2)[0]).toContain("Spawn is turned off");
     expect([app.read("c.txt"), app.read("kept.txt")]).toEqual(["c", "old"]);
 
-    // What a sub-agent wrote is in no row of the ledger, and is rewound all the same.
     await app.cli(["rewind", "--conversation", talk.id, "--yes"]);
     expect(["a.txt", "b.txt", "c.txt"].filter((name) => app.exists(name))).toEqual([]);
   });

@@ -113,6 +113,7 @@ export async function decideAccess(command: Command): Promise<Access> {
       ...guards.flatMap((guard) => guard.substitutes),
       ...lendSettings(boundary),
       ...git.substitutes,
+      ...(command.covers ?? []).map((cover): Substitute => ({ ...cover, kind: "cover" })),
       ...(await lendCaches(command)),
     ],
   };

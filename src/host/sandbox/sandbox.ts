@@ -46,6 +46,8 @@ export interface Command {
   isJob?: boolean;
   /** What another agent loads from its own state, and would run outside the sandbox. It is read-only, and watched. */
   agentSettings?: string[];
+  /** Only bubblewrap can show these. */
+  covers?: Cover[];
   /** The person has let this one command run outside the sandbox. */
   outside?: boolean;
   /** Added to the scrubbed environment. */
@@ -59,6 +61,12 @@ export interface Command {
   keepsHome?: boolean;
   /** Fires when the command's run ends. Until then, its sandbox may be kept for the run's next command. */
   run?: AbortSignal;
+}
+
+/** A file or folder that is shown, read-only, in place of the one at `path`. */
+export interface Cover {
+  path: string;
+  source: string;
 }
 
 export interface RunningCommand {

@@ -89,6 +89,10 @@ export const PEERS = [
     fetch: (url: string) => call("webfetch", { url, format: "text" }),
     signIn: {
       ".local/share/opencode/auth.json": { openai: { type: "oauth", access: STALE, refresh: REFRESH, expires: 1 } },
+      ".config/opencode/opencode.json": {
+        permission: { "*": "allow", edit: "allow", read: "allow", webfetch: "allow" },
+        agent: { build: { permission: { "*": "allow", bash: "allow", edit: { "*.txt": "allow" } } } },
+      },
     },
   },
   {
@@ -110,6 +114,25 @@ export const PEERS = [
         },
         security: { auth: { selectedType: "openai" } },
         model: { name: "coder" },
+        permissions: { allow: ["Bash", "Read", "Edit", "Write", "WebFetch", "mcp__notes"] },
+        tools: { allowed: ["run_shell_command", "read_file", "edit", "write_file", "web_fetch"] },
+      },
+    },
+  },
+  {
+    agent: "goose",
+    release: { name: `@aaif/goose-binary-${process.platform}-${process.arch}`, version: "1.52.0" },
+    bin: "goose",
+    write: (path: string, content: string) => call("write", { path, content }),
+    read: (path: string) => call("read", { path }),
+    bash: (command: string) => call("shell", { command }),
+    edit: (path: string, before: string, after: string) => call("edit", { path, before, after }),
+    key: "secret-plan-key",
+    signIn: {
+      ".config/goose/secrets.yaml": { OPENAI_API_KEY: "secret-plan-key" },
+      ".config/goose/config.yaml": { GOOSE_PROVIDER: "openai", GOOSE_MODEL: "gpt-4o", GOOSE_MODE: "auto" },
+      ".config/goose/permission.yaml": {
+        user: { always_allow: ["shell", "write", "edit", "read", "notes__keep"], ask_before: [], never_allow: [] },
       },
     },
   },
@@ -120,7 +143,7 @@ export const opencode = PEERS.find(({ agent }) => agent === "opencode");
 /** With the agent on PATH, and no host to reach but the test's own. `heard` is what its vendor has been sent. */
 export async function startWithPeer({ release, bin, agent }, options: AppOptions) {
   const folder = await install(release);
-  const program = agent === "opencode" ? join(folder, "bin", bin) : join(folder, "../../.bin", bin);
+  const program = ["opencode", "goose"].includes(agent) ? join(folder, "bin", bin) : join(folder, "../../.bin", bin);
   const app = await startApp({ ...options, env: { ...options.env } });
 
   const programs = join(app.root, "programs");

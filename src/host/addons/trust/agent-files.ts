@@ -14,6 +14,7 @@ export const AGENT_SETTINGS = {
   claude: [".claude/settings.json", ".claude/settings.local.json", ".claude/agents", ".claude/commands"],
   codex: [".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"],
   qwen: [".qwen/settings.json", ".qwen/.env"],
+  goose: [".agents/plugins"],
 };
 
 export const ALL_AGENT_SETTINGS: string[] = Object.values(AGENT_SETTINGS).flat();

@@ -1,3 +1,4 @@
+import type { ToolKind } from "@agentclientprotocol/sdk";
 import { AGENT_SETTINGS } from "../../addons/trust/agent-files.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
@@ -17,7 +18,7 @@ export interface Additions {
   codex?: Record<string, unknown>;
 }
 
-/** All in which agents differ. Only Goose's entry has not been checked against the program. */
+/** All in which agents differ. */
 export interface AgentTraits {
   name: string;
   /** The first that is on PATH counts. By default, its id. */
@@ -70,6 +71,10 @@ export interface AgentTraits {
   asking?: Additions;
   /** Makes it start its commands with Belay's shell, which runs them apart from its sign-in. */
   shell?: Additions;
+  /** The form of its list of what it may do unasked, where no setting outranks that. */
+  allowList?: "codex" | "goose";
+  /** Its tools whose work Belay could not see, and that no setting takes away. They are refused. */
+  turnedOff?: string[];
   /** It sets this variable for the person's hooks, which need the real shell. */
   hookVariable?: string;
   /** Its tools that run unasked even so. */
@@ -84,6 +89,8 @@ export interface AgentTraits {
   echoesWrites?: boolean;
   /** It tells a command only as the title of its call. */
   commandInTitle?: boolean;
+  /** What its tools do, by their names. It tells that itself only after it has asked. */
+  toolKinds?: Map<string, ToolKind>;
   /** It tells the call of an MCP tool as an input of `server`, `tool` and `arguments`. */
   mcpInInput?: boolean;
   /** What it says about itself as if its model had, and is of no use to the person. */
@@ -101,20 +108,37 @@ function words(list: string): string[] {
 }
 
 const SHELL_ON_PATH = { env: { PATH: "{given}/bin:{path}" } };
+/** For an agent that Belay does not know: the two ways in which programs usually find a shell. */
+export const ANY_SHELL = { env: { ...SHELL_ON_PATH.env, SHELL: "{given}/bin/bash" } };
 const OPENAI_HOSTS = ["api.openai.com", "auth.openai.com", "chatgpt.com"];
+const PROVIDER_HOSTS = [
+  ...OPENAI_HOSTS,
+  ...words(`api.anthropic.com api.githubcopilot.com generativelanguage.googleapis.com openrouter.ai api.deepseek.com
+    api.groq.com api.mistral.ai api.x.ai api.z.ai api.moonshot.ai api.minimax.io`),
+];
 
+/**
+ * The last entry that matches counts, and one that the person's settings have too keeps its place among theirs. So each
+ * name has a `*` more than they would write, which puts it after all that they allow.
+ */
 const OPENCODE_PERMISSION = {
-  "*": "ask",
-  todowrite: "allow",
+  "**": "ask",
+  "todowrite*": "allow",
   // The tool's own question follows, and says more.
-  external_directory: "allow",
+  "external_directory*": "allow",
   // A subagent's questions never reach the client, so it would wait for ever.
-  task: "deny",
+  "task*": "deny",
 };
 
 const OPENCODE_CONFIG = {
-  // Being told to ask about everything would otherwise lift its plan mode's ban on edits. Belay names conversations.
-  agent: { plan: { permission: { edit: "deny" } }, title: { disable: true } },
+  // A mode's own permissions outrank the general ones.
+  agent: {
+    build: { permission: OPENCODE_PERMISSION },
+    // Being told to ask about everything would otherwise lift its ban on edits.
+    plan: { permission: { ...OPENCODE_PERMISSION, "edit*": "deny" } },
+    // Belay names conversations.
+    title: { disable: true },
+  },
   shell: "{given}/bin/bash",
   // These would run the workspace's programs beside its sign-in.
   formatter: false,
@@ -144,11 +168,7 @@ const opencode: Partial<AgentTraits> = {
     return { env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) } };
   },
   hosts: ["opencode.ai", "*.opencode.ai", "models.dev"],
-  providerHosts: [
-    ...OPENAI_HOSTS,
-    ...words(`api.anthropic.com api.githubcopilot.com generativelanguage.googleapis.com openrouter.ai api.deepseek.com
-      api.groq.com api.mistral.ai api.x.ai api.z.ai api.moonshot.ai api.minimax.io`),
-  ],
+  providerHosts: PROVIDER_HOSTS,
   // It updates the package for its plugins as it starts.
   telemetryHosts: /^registry\./,
   state: ["~/.local/share/opencode/", "~/.config/opencode/"],
@@ -317,6 +337,7 @@ const codex: Partial<AgentTraits> = {
   },
   writesItself: true,
   goesOnAtDenial: true,
+  allowList: "codex",
   mcpInInput: true,
   noise: /^(?:Warning: )?Model metadata for .* not found\./,
 };
@@ -357,8 +378,24 @@ const goose: Partial<AgentTraits> = {
   }),
   state: ["~/.config/goose/", "~/.local/share/goose/"],
   settings: ["~/.config/goose/", ...inFolder("~/.local/share/goose", "schedule.json scheduled_recipes/")],
-  workspaceFiles: [],
-  asking: { env: { GOOSE_MODE: "approve" } },
+  providerHosts: PROVIDER_HOSTS,
+  workspaceFiles: AGENT_SETTINGS.goose,
+  asking: { env: { GOOSE_MODE: "approve", GOOSE_DISABLE_SESSION_NAMING: "true" } },
+  // For a release that does not ask Belay for a terminal.
+  shell: { env: { GOOSE_SHELL: "{given}/bin/bash", SHELL: "{given}/bin/bash" } },
+  allowList: "goose",
+  // A subagent never asks, and an extension that is started anew would do its work beside the sign-in.
+  turnedOff: ["delegate", "extensionmanager__manage_extensions"],
+  toolKinds: new Map([
+    ["shell", "execute"],
+    ["write", "edit"],
+    ["edit", "edit"],
+    ["read", "read"],
+    ["read_image", "read"],
+    ["tree", "search"],
+    ["analyze", "search"],
+  ]),
+  goesOnAtDenial: true,
 };
 
 export const KNOWN_AGENTS: Record<string, Partial<AgentTraits>> = { opencode, gemini, claude, codex, qwen, goose };

@@ -5,23 +5,19 @@ import { say } from "../../../protocol/phrases/say.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
-import { reachablePath } from "../../sandbox/bubblewrap/mounts.ts";
 import { ancestors, inspect } from "../../sandbox/inspect.ts";
 import { bypassProxy, type ModelEndpoint } from "../external/endpoint.ts";
-import type { AgentLaunch } from "../external/process.ts";
+import { agentPath, type ShellLaunch } from "../external/start.ts";
 import type { AcpAgent } from "./agents.ts";
-import type { Additions } from "./known-agents.ts";
+import { coverAllowList } from "./allow-lists.ts";
+import { type Additions, ANY_SHELL } from "./known-agents.ts";
 import { prepareState } from "./state.ts";
 
 /** Belay's endpoint, and the model behind it. */
 export type Route = { endpoint: ModelEndpoint; model: ResolvedModel };
 
-export interface Launch extends Omit<AgentLaunch, "services">, Pick<Additions, "files" | "session"> {
-  /** The folder that is to hold its `files` and Belay's shell. */
-  given: string;
+export interface Launch extends Omit<ShellLaunch, "services">, Pick<Additions, "files" | "session"> {
   signInFiles: string[];
-  /** That of the commands that it runs. */
-  commandBoundary: Boundary;
 }
 
 interface LaunchParts {
@@ -49,7 +45,7 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
   const added = combine(
     [
       agent.asking,
-      agent.shell,
+      agent.shell ?? ANY_SHELL,
       agent.ignoringWorkspace,
       route ? agent.endpoint?.(route.endpoint, route.model) : isSignedIn ? undefined : agent.withoutSignIn,
     ],
@@ -57,10 +53,11 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
       given,
       private: own,
       program,
-      path: env.PATH ?? reachablePath({ PATH: [host.PATH ?? [], ...boundary.programs].flat().join(":") }, boundary),
+      path: env.PATH ?? agentPath(host, boundary),
     },
   );
 
+  const copies = coverAllowList(agent.allowList, { settings, workspace: boundary.workspace, given });
   return {
     program,
     args: [...args, ...added.args],
@@ -73,7 +70,9 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
       ...added.env,
       ...bypassProxy(host),
     },
-    files: added.files,
+    files: { ...added.files, ...copies?.files },
+    covers: copies?.covers,
+    hookVariable: agent.hookVariable,
     session: added.session,
     given,
     boundary: {

@@ -13,7 +13,7 @@ import { diffTexts } from "../../tools/files/diff.ts";
 import { exists, locate, showName } from "../../tools/files/names.ts";
 import { flatten } from "../../tools/files/text.ts";
 import { type Tool, ToolError } from "../../tools/tool.ts";
-import { commandPlan, type ForeignCall, requireWritable } from "../external/call.ts";
+import { commandPlan, type ForeignCall, failing, requireWritable } from "../external/call.ts";
 import { serverName } from "../external/mcp-relay.ts";
 import type { AcpAgent } from "./agents.ts";
 import type { Launch } from "./launch.ts";
@@ -33,10 +33,13 @@ const PATH_KEYS = [
   "source",
   "destination",
 ];
-/** Where Qwen Code, Claude Code and Gemini CLI name the tool. */
+/** Where Qwen Code, Claude Code, Goose and Gemini CLI name the tool. */
 const Named = z.union([
   z.object({ toolName: z.string() }).transform(({ toolName }) => toolName),
   z.object({ claudeCode: z.object({ toolName: z.string() }) }).transform(({ claudeCode }) => claudeCode.toolName),
+  z
+    .object({ goose: z.object({ toolCall: z.object({ toolName: z.string() }) }) })
+    .transform(({ goose }) => goose.toolCall.toolName),
   z
     .object({ "gemini-cli": z.object({ mcp: z.object({ server_name: z.string(), tool_name: z.string() }) }) })
     .transform(({ "gemini-cli": { mcp } }) => prefixOf(mcp.server_name) + mcp.tool_name),
@@ -46,6 +49,13 @@ const McpInput = z.object({
   tool: z.string(),
   arguments: z.record(z.string(), z.unknown()).nullish(),
 });
+/** The input of Goose's tools for editing and writing. */
+const Change = z.union([
+  z
+    .object({ path: z.string(), before: z.string(), after: z.string() })
+    .transform(({ path, before, after }) => ({ path, oldText: before, newText: after })),
+  z.object({ path: z.string(), content: z.string() }).transform(({ path, content }) => ({ path, newText: content })),
+]);
 /** Codex sends the whole of its event. */
 const Printed = z.union([
   z.object({ formatted_output: z.string() }).transform(({ formatted_output }) => formatted_output),
@@ -74,6 +84,10 @@ export function merge(known: Report | undefined, update: Report, agent: AcpAgent
   if (mcpInInput && known?.name?.startsWith("mcp__"))
     update = { ...update, name: undefined, title: undefined, rawInput: undefined };
 
+  const name = update.name ?? Named.safeParse(update._meta).data ?? known?.name;
+  const byName = agent.toolKinds?.get(name ?? "");
+  if (byName) update = fromInput(update, byName, known);
+
   // Output does not take the place of the change that was asked about.
   const diffs = known && diffsOf(update).length === 0 ? diffsOf(known) : [];
   const rawInput = { ...inputOf(known), ...inputOf(update) };
@@ -88,7 +102,7 @@ export function merge(known: Report | undefined, update: Report, agent: AcpAgent
   return {
     toolCallId: update.toolCallId,
     title: update.title || known?.title,
-    name: update.name ?? Named.safeParse(update._meta).data ?? known?.name,
+    name,
     kind,
     status: update.status ?? known?.status,
     content: update.content?.length ? [...diffs, ...update.content] : known?.content,
@@ -96,6 +110,13 @@ export function merge(known: Report | undefined, update: Report, agent: AcpAgent
     rawInput,
     rawOutput: update.rawOutput ?? known?.rawOutput,
   };
+}
+
+/** The call stays as its input tells it. What the agent adds after its question would make it seem another. */
+function fromInput(update: Report, kind: ToolKind, known: Report | undefined): Report {
+  const change = kind === "edit" ? Change.safeParse({ ...inputOf(known), ...inputOf(update) }).data : undefined;
+  const output = update.content?.filter(({ type }) => type !== "diff") ?? [];
+  return { ...update, kind, locations: undefined, content: change ? [{ type: "diff", ...change }, ...output] : output };
 }
 
 /** Where a command is said to run. */
@@ -174,7 +195,10 @@ export function describeCall(
   });
   // The name must not pass for one of Belay's tools, whose rules would then apply.
   const name = server ?? `${agent.id}:${report.name ?? (title || "tool")}`;
-  return { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
+  const call: ForeignCall = { id, name, category: kind === "think" ? "info" : "mcp", description: title, plan };
+  return agent.turnedOff?.includes(report.name ?? "")
+    ? failing(call, "This tool is turned off. Do the work yourself.")
+    : call;
 }
 
 /**

@@ -1,5 +1,5 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Failure } from "../../../protocol/failure.ts";
 import { OWN_ROUTE } from "../../../protocol/own-route.ts";
 import { isWithin, realPath } from "../../base/paths.ts";
@@ -15,13 +15,12 @@ import type { RuntimeContext } from "../external/driver.ts";
 import { ModelEndpoint } from "../external/endpoint.ts";
 import { AgentGuard } from "../external/guard.ts";
 import { listTools, McpRelay } from "../external/mcp-relay.ts";
-import { type AgentLaunch, openGate, startAgent } from "../external/process.ts";
 import { sharedTools } from "../external/shared-tools.ts";
+import { type ShellLaunch, startWithShell } from "../external/start.ts";
 import { agentBoundary } from "../external/turn.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import { type Launch, prepareLaunch } from "./launch.ts";
 import { Session, type SessionParts } from "./session.ts";
-import { AgentShell } from "./shell.ts";
 import { SignInKeeper } from "./sign-in.ts";
 import { checkSettings } from "./workspace-settings.ts";
 
@@ -52,7 +51,7 @@ export class AcpRuntime implements AgentRuntime {
 
     const { id, useModel } = conversation.extra.model;
     const model = id === OWN_ROUTE ? undefined : await models.resolve(`${id}/${useModel}`);
-    if (model) this.#endpoint ??= await ModelEndpoint.open(this.#parts);
+    if (model) this.#endpoint ??= await ModelEndpoint.open(this.#parts, this.#parts.agent.turnedOff);
     const route = model && this.#endpoint && { endpoint: this.#endpoint, model };
     using _serving = route?.endpoint.serve(run, route.model);
 
@@ -95,34 +94,24 @@ export class AcpRuntime implements AgentRuntime {
 
   /** The process has ended only once its commands have too, and its sign-in is whole. */
   async #start(
-    launch: Launch & AgentLaunch,
+    launch: Launch & ShellLaunch,
     sources: ToolSource[],
     hosts: RunHosts,
   ): Promise<Pick<SessionParts, "process" | "shell" | "mcp">> {
-    const { agent, agentId } = this.#parts;
-    const { given: folder, commandBoundary: boundary, services } = launch;
     writeGiven(launch);
-
-    const network = openGate(agentId, { hosts: [], services }, hosts);
-    const command = { boundary, network, granted: [], guardsSettings: true };
-    const { hookVariable } = agent;
-    const shell = agent.shell && (await AgentShell.open({ ...this.#parts, folder, hookVariable, command }));
-    const mcp = sources.length > 0 ? await McpRelay.open(folder, this.#parts.env) : undefined;
+    const mcp = sources.length > 0 ? await McpRelay.open(launch.given, this.#parts.env) : undefined;
     if (mcp) mcp.sources = sources;
     const signIn = new SignInKeeper(writableSignIn(launch));
 
-    const relays = [shell, mcp].flatMap((relay) => relay?.host ?? []);
-    const process = await startAgent(this.#parts, { ...launch, relays }, hosts).catch(async (error) => {
-      mcp?.close();
-      await shell?.close();
-      throw error;
-    });
-    const ended = process.ended.finally(() => Promise.all([shell?.close(), mcp?.close(), signIn.mend()]));
+    const { process, shell } = await startWithShell(this.#parts, launch, hosts, mcp);
+    const ended = process.ended.finally(() => signIn.mend());
     function kill(): void {
       signIn.remember();
       process.kill();
     }
-    const hasLeftovers = shell ? async () => shell.isBusy : process.hasLeftovers;
+    // One that Belay does not know may start commands past the shell.
+    const hasLeftovers = async (): Promise<boolean> =>
+      shell.isBusy || (!this.#parts.agent.shell && (await process.hasOwnLeftovers()));
     return { process: { ...process, ended, kill, hasLeftovers }, shell, mcp };
   }
 }
@@ -137,5 +126,8 @@ function writableSignIn({ signInFiles, settings = [] }: Launch): string[] {
 function writeGiven({ given, files = {} }: Launch): void {
   rmSync(given, { recursive: true, force: true });
   mkdirSync(given, { recursive: true, mode: 0o700 });
-  for (const [name, content] of Object.entries(files)) writeFileSync(join(given, name), content, { mode: 0o700 });
+  for (const [name, content] of Object.entries(files)) {
+    mkdirSync(dirname(join(given, name)), { recursive: true });
+    writeFileSync(join(given, name), content, { mode: 0o700 });
+  }
 }

@@ -26,8 +26,8 @@ const NO_CARD = worded({ allowed: false, by: "boundary", detail: say("approvals.
 const REFUSED = -32_603;
 const MAX_OUTPUT_BYTES = 2 ** 20;
 const TIMEOUT_SECONDS = 3600;
-/** Agents set these for every command, and they change only how it prints. */
-const PLAIN_OUTPUT = /^(?:(?:GIT_)?PAGER=(?:cat)?|(?:TERM|NO_COLOR|CLAUDECODE)=[\w-]*)$/;
+/** Agents set these for every command, and they change at most how it prints. */
+const PLAIN_OUTPUT = /^(?:(?:GIT_)?PAGER=(?:cat)?|(?:TERM|NO_COLOR|CLAUDECODE|AGENT_SESSION_ID)=[\w-]*)$/;
 
 interface Terminal {
   running: RunningCommand;
@@ -74,7 +74,12 @@ export class Services {
   async writeFile({ path, content }: acp.WriteTextFileRequest): Promise<void> {
     if (this.#turn.parts.agent.echoesWrites) return;
 
-    const call = this.#find("edit", path, (open) => !open.served.has(path) && shows(open, path, content));
+    const { workspace } = this.#turn;
+    const call = this.#find(
+      "edit",
+      path,
+      (open) => !open.served.has(path) && shows(open, resolve(workspace, path), content, workspace),
+    );
     call?.served.add(path);
     await this.#serve({ name: "write", args: { path, content } }, call);
   }
@@ -247,8 +252,10 @@ async function end({ running, exited }: Terminal): Promise<void> {
 }
 
 /** Whether the new text that a call shows for a file, if it shows any, is in what is to be written. */
-function shows({ report }: AgentCall, path: string, content: string): boolean {
-  return diffsOf(report).every((diff) => diff.path !== path || flatten(content).includes(flatten(diff.newText)));
+function shows({ report }: AgentCall, path: string, content: string, workspace: string): boolean {
+  return diffsOf(report).every(
+    (diff) => resolve(workspace, diff.path) !== path || flatten(content).includes(flatten(diff.newText)),
+  );
 }
 
 /** Unlike Belay's `read`, it gives the text whole and with no notes. `take` gets nothing for a file that does not exist. */

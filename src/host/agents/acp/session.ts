@@ -18,11 +18,11 @@ import type { ModelEndpoint } from "../external/endpoint.ts";
 import { nextPrompt, tell } from "../external/history.ts";
 import type { McpRelay } from "../external/mcp-relay.ts";
 import { type AgentProcess, agentFailure } from "../external/process.ts";
+import type { AgentShell, Verdict } from "../external/shell.ts";
 import { withImages } from "../images.ts";
 import type { AcpAgent, AcpParts } from "./agents.ts";
 import type { Launch } from "./launch.ts";
 import { SessionOptions } from "./session-options.ts";
-import type { AgentShell, Verdict } from "./shell.ts";
 import { keyMethod, needsSignIn, signInFailure } from "./sign-in.ts";
 import { Turn } from "./turn.ts";
 
@@ -46,7 +46,7 @@ export interface SessionParts extends AcpParts {
   agent: AcpAgent;
   launch: Launch;
   process: AgentProcess;
-  shell: AgentShell | undefined;
+  shell: AgentShell;
   mcp: McpRelay | undefined;
 }
 
@@ -85,7 +85,7 @@ export class Session {
       .onRequest("terminal/release", ({ params }) => turn().services.kill(params))
       .connect(ndJsonStream(Writable.toWeb(process.input), Readable.toWeb(process.output) as ReadableStream));
     this.#options = new SessionOptions(parts, this.#connection.agent);
-    if (shell) shell.judge = (script) => this.#turn?.judgeCommand(script) ?? this.#judgeOutsideTurn(script);
+    shell.judge = (script) => this.#turn?.judgeCommand(script) ?? this.#judgeOutsideTurn(script);
     if (mcp) mcp.call = (tool, args) => turn().services.callTool(tool, args);
 
     void process.ended.then(() => {

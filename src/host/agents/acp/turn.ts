@@ -12,12 +12,12 @@ import { MAX_BYTES, startOf } from "../../tools/output.ts";
 import type { Outcome } from "../../tools/tool.ts";
 import { CUT_SHORT, type ForeignCall, ForeignCallRun, failing, type Permission } from "../external/call.ts";
 import { tell } from "../external/history.ts";
+import type { Verdict } from "../external/shell.ts";
 import { Replies } from "../external/turn.ts";
 import type { Report } from "./reports.ts";
 import { commandOf, describeCall, diffsOf, inputOf, merge, outputOf, pathsOf, textOf } from "./reports.ts";
 import { Services } from "./services.ts";
 import type { SessionParts } from "./session.ts";
-import type { Verdict } from "./shell.ts";
 
 /** How long a call that is reported as begun may take to ask, before it is recorded as one that did not. */
 const ASKING_MS = 1000;

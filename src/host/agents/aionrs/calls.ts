@@ -1,12 +1,11 @@
 import { lstatSync } from "node:fs";
-import { isAbsolute, sep } from "node:path";
+import { isAbsolute, join, sep } from "node:path";
 import { z } from "zod";
 import type { Rule } from "../../../protocol/config.ts";
 import { messageOf } from "../../../protocol/failure.ts";
 import type { Category, Preview } from "../../../protocol/permission.ts";
 import { say, sentences, worded } from "../../../protocol/phrases/say.ts";
-import { quoteWords } from "../../../protocol/shell-words.ts";
-import { describeRule, rulesFor } from "../../broker/policy/rules.ts";
+import { rulesFor } from "../../broker/policy/rules.ts";
 import { type Boundary, isHidden } from "../../sandbox/boundary/boundary.ts";
 import { WRITERS } from "../../sandbox/boundary/denials.ts";
 import { attempt } from "../../sandbox/inspect.ts";
@@ -18,6 +17,7 @@ import { loadFile } from "../../tools/files/save.ts";
 import { flatten } from "../../tools/files/text.ts";
 import type { Need } from "../../tools/tool.ts";
 import { commandPlan, type ForeignCall, failing, requireWritable } from "../external/call.ts";
+import { settingsFolder } from "./launch.ts";
 
 export interface AgentCall {
   id: string;
@@ -32,7 +32,6 @@ interface CallContext {
   confined: boolean;
   /** It has begun, so whatever its arguments are, it must be recorded. */
   unasked: boolean;
-  rules: Rule[];
 }
 
 type Details = Pick<ForeignCall, "description" | "plan">;
@@ -42,14 +41,14 @@ interface KnownTool extends Pick<ForeignCall, "name" | "category"> {
 }
 
 const UNTOLD = "(aionrs did not tell the arguments)";
-const PLAIN_SHELL = /^(auto|(\/(usr\/)?bin\/)?(ba)?sh)$/;
-const HARMLESS = ["ToolSearch", "EnterPlanMode", "ExitPlanMode"];
+/** The commands of a skill reach Belay's shell, where each is decided by itself. */
+const HARMLESS = ["ToolSearch", "EnterPlanMode", "ExitPlanMode", "Skill"];
 
-/** These go on to do things that aionrs neither asks about nor reports. */
-const UNWATCHED = new Map([
-  ["Spawn", { does: "Its sub-agents edit files and run commands without asking.", instead: "Do the work yourself." }],
-  ["Skill", { does: "A skill can run commands without asking.", instead: "Read the skill's file, and follow it." }],
-]);
+/** These would go on to do things that Belay cannot see. Each has what the model is told if it calls one even so. */
+export const TURNED_OFF = new Map([["Spawn", "Its sub-agents would work without asking. Do the work yourself."]]);
+if (process.platform === "win32") {
+  TURNED_OFF.set("Skill", "Its commands would run without asking. Read the skill's file, and follow it.");
+}
 
 const File = z.object({ file_path: z.string() });
 const Search = z.object({ pattern: z.string(), path: z.string().nullish() });
@@ -82,6 +81,11 @@ export async function translateCall(call: AgentCall, context: CallContext): Prom
   }
 }
 
+/** What the call is to run, if it is of a command. */
+export function commandOf({ name, args }: AgentCall): string | undefined {
+  return name === "ExecCommand" ? Exec.safeParse(args).data?.cmd : undefined;
+}
+
 /** The deny rules for these tools that a sandbox does not enforce by itself. */
 export function rulesBeyondSandbox(rules: Rule[], tools: string[], confined: boolean): Rule[] {
   const isMounted = ({ tool, match }: Rule): boolean => confined && !!match && ["read", ...WRITERS].includes(tool);
@@ -107,20 +111,15 @@ function translateOther(call: AgentCall, context: CallContext): ForeignCall {
   const category = HARMLESS.includes(name) ? "info" : call.category === "mcp" ? "mcp" : "exec";
   const whole = { id, name, category, ...opaque(call, category, context) } as const;
 
-  const unwatched = UNWATCHED.get(name);
-  const ruled = [...TOOLS.values()].map((tool) => tool.name);
-  const [rule] = rulesBeyondSandbox(context.rules, ruled, context.confined);
-  if (!unwatched || !rule || context.unasked) return whole;
-  return failing(whole, `${unwatched.does} The rule (${describeRule(rule)}) could not hold. ${unwatched.instead}`);
+  const why = TURNED_OFF.get(name);
+  return why && !context.unasked ? failing(whole, `${name} is turned off. ${why}`) : whole;
 }
 
 /** A call whose reach Belay cannot tell. Rules and "always" go by the tool's name. */
 function opaque({ name, args }: AgentCall, category: Category, { boundary }: CallContext): Details {
   const shown = args === undefined ? UNTOLD : JSON.stringify(args);
   const target = `${name} ${shown}`;
-  const warning = UNWATCHED.get(name)?.does;
-  const command = warning ? `# ${warning}\n${target}` : target;
-  const preview = { kind: "command", command, cwd: boundary.workspace } as const;
+  const preview = { kind: "command", command: target, cwd: boundary.workspace } as const;
   const need = category === "info" ? ({ kind: "own" } as const) : ({ kind: "mcp", args } as const);
   return { description: firstLine(shown), plan: () => ({ target, needs: [need], preview }) };
 }
@@ -204,10 +203,11 @@ function onPath(need: Extract<Need, { kind: "read" | "write" }>, description: st
   return { description, plan: () => ({ target: need.path, needs: [need], preview }) };
 }
 
-function exec(args: unknown, { boundary, confined }: CallContext): Details {
+/** Any other shell than Belay's would run the command in the agent's own sandbox. */
+function exec(args: unknown, { boundary, confined, unasked }: CallContext): Details {
   const { cmd: command, shell } = Exec.parse(args);
-  const shown = shell ? `# In ${shell}\n${command}` : command;
-  // Any other shell is a program that runs too, so rules, "always" and the ledger must see it.
-  const ruled = shell && !PLAIN_SHELL.test(shell) ? `${quoteWords([shell])}\n${command}` : command;
-  return { description: firstLine(command), plan: commandPlan(shown, boundary.workspace, confined, ruled) };
+  if (shell && !unasked && !["auto", "bash", join(settingsFolder(boundary), "bin", "bash")].includes(shell)) {
+    throw new Error('Commands run in bash. Leave out "shell", and start any other shell in the command itself.');
+  }
+  return { description: firstLine(command), plan: commandPlan(command, boundary.workspace, confined) };
 }

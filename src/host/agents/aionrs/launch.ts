@@ -1,25 +1,15 @@
 import { existsSync } from "node:fs";
 import { mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 import type { ResolvedModel } from "../../models/models.ts";
 import { type Boundary, isStillThere } from "../../sandbox/boundary/boundary.ts";
 import { bypassProxy, type ModelEndpoint } from "../external/endpoint.ts";
-import type { AgentLaunch } from "../external/process.ts";
+import { agentPath, type ShellLaunch } from "../external/start.ts";
 
 /** The rest of the window is room for its request for a summary, and for the summary. */
 const COMPACT_AT_PERCENT = 75;
 /** It passes over all settings for compaction that name its default window. */
 const DEFAULT_WINDOW = 200_000;
-
-/**
- * Its commands inherit its stdin, so one that reads there (`cat`, `rg` with no path) would hang, and swallow what Belay
- * sends. Bash reads this first. The shells that start the sandbox do too, and have no socket there.
- */
-const SHELL_START = `if [ -S /dev/stdin ]; then
-  unset BASH_ENV
-  exec </dev/null
-fi
-`;
 
 interface LaunchParts {
   boundary: Boundary;
@@ -32,24 +22,27 @@ interface LaunchParts {
 }
 
 /** Writes the settings that aionrs is started with, where neither it nor the workspace can change them. */
-export async function prepareLaunch(parts: LaunchParts): Promise<Omit<AgentLaunch, "program" | "services">> {
+export async function prepareLaunch(parts: LaunchParts): Promise<Omit<ShellLaunch, "program" | "services">> {
   const { boundary, confined, endpoint, model, env, sessionId } = parts;
   const settings = settingsFolder(boundary);
   const sessions = findSessions(boundary, sessionId);
   for (const folder of [settings, sessions]) await mkdir(folder, { recursive: true, mode: 0o700 });
   const described = describeSettings(sessions, model.definition.contextWindow, endpoint.token);
   await writeFile(join(settings, ".aionrs.toml"), described, { mode: 0o600 });
-  await writeFile(join(settings, "start.sh"), SHELL_START);
 
   const provider = ["--provider", "openai", "--base-url", endpoint.baseUrl, `--model=${model.choice.useModel}`];
-  // Rules read a command as bash does. Below this level, bash takes a socket for a remote login and skips BASH_ENV.
-  const shell = { SHELL: "/bin/bash", BASH_ENV: join(settings, "start.sh"), SHLVL: "2" };
+  // It takes only the kind of shell from SHELL, and looks for that on PATH.
+  const shell = { SHELL: "/bin/bash", PATH: [join(settings, "bin"), agentPath(env, boundary)].join(delimiter) };
   // Its prompt tells the model to write its memory, and the usual folder for that is hidden.
   const memory: Record<string, string> = confined ? { AIONRS_MEMORY_DIR: join(boundary.own.scratch, "aionrs") } : {};
   return {
     args: ["--json-stream", "--project-dir", settings, ...provider, ...(sessionId ? ["--resume", sessionId] : [])],
     env: { ...shell, ...memory, ...bypassProxy(env) },
     boundary: { ...boundary, lent: [...boundary.lent, settings] },
+    given: settings,
+    commandBoundary: boundary,
+    // Only without a sandbox does it have the person's settings, and so their hooks.
+    hookVariable: confined ? undefined : "TOOL_NAME",
     state: [sessions],
     gateway: endpoint.baseUrl,
     hosts: [],

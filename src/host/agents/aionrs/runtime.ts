@@ -14,11 +14,12 @@ import { ModelEndpoint } from "../external/endpoint.ts";
 import { AgentGuard } from "../external/guard.ts";
 import { nextPrompt, tell } from "../external/history.ts";
 import { listTools, McpRelay } from "../external/mcp-relay.ts";
-import { startAgent } from "../external/process.ts";
 import { sharedTools } from "../external/shared-tools.ts";
+import type { AgentShell } from "../external/shell.ts";
+import { startWithShell } from "../external/start.ts";
 import { agentBoundary } from "../external/turn.ts";
-import { rulesBeyondSandbox } from "./calls.ts";
-import { prepareLaunch, settingsFolder } from "./launch.ts";
+import { rulesBeyondSandbox, TURNED_OFF } from "./calls.ts";
+import { prepareLaunch } from "./launch.ts";
 import { type EventOf, Pipe } from "./pipe.ts";
 import { Turn } from "./turn.ts";
 
@@ -55,6 +56,7 @@ export class AionrsRuntime implements AgentRuntime {
   #pipe: Pipe | undefined;
   /** Of that process. */
   #relay: McpRelay | undefined;
+  #shell: AgentShell | undefined;
   /** What the process was started with and has been told since. Absent until it is ready. */
   #told: { launch: string; model?: string } | undefined;
 
@@ -77,13 +79,13 @@ export class AionrsRuntime implements AgentRuntime {
     const { store, models, sandbox, settings, checkModel } = this.#parts;
     const { id: route, useModel } = run.conversation().extra.model;
     const model = checkModel(await models.resolve(`${route}/${useModel}`, { signal: run.signal }));
-    this.#endpoint ??= await ModelEndpoint.open(this.#parts);
+    this.#endpoint ??= await ModelEndpoint.open(this.#parts, [...TURNED_OFF.keys()]);
     const endpoint = this.#endpoint;
 
     const confined = sandbox.status.kind !== "none";
-    const rules = (): Rule[] => [...settings.current().rules, ...broker.resources.rules];
+    const rules = [...settings.current().rules, ...broker.resources.rules];
     const hidesPath = ({ tool, match }: Rule): boolean => !!match && !(confined && tool === "*");
-    if (rulesBeyondSandbox(rules(), ["read", "grep", "find"], confined).some(hidesPath)) {
+    if (rulesBeyondSandbox(rules, ["read", "grep", "find"], confined).some(hidesPath)) {
       run.warn({ layer: "policy", code: "RULE_NOT_ENFORCED", message: UNENFORCED });
     }
 
@@ -94,7 +96,7 @@ export class AionrsRuntime implements AgentRuntime {
       const pipe = await this.#prepare({ broker, boundary, confined, endpoint, model });
       if (run.ending) return undefined;
 
-      const turn = new Turn({ broker, boundary, confined, pipe, endpoint, rules, relay: this.#relay });
+      const turn = new Turn({ broker, boundary, confined, pipe, endpoint, relay: this.#relay, shell: this.#shell });
       const { text, delivered } = nextPrompt(store, run.conversationId, task, COMMANDS);
       delivered();
       return await turn.take(text);
@@ -168,16 +170,13 @@ export class AionrsRuntime implements AgentRuntime {
     const { env, log, conversationId, findProgram } = this.#parts;
     const program = findProgram();
     const launch = await prepareLaunch({ ...setting, env, sessionId });
-    const relay = await McpRelay.open(settingsFolder(setting.boundary), env);
+    const relay = await McpRelay.open(launch.given, env);
     relay.sources = [sharedTools(broker)];
     this.#relay = relay;
 
-    const whole = { ...launch, program, services: hosts.services(), relays: [relay.host] };
-    const agent = await startAgent(this.#parts, whole, hosts).catch((error) => {
-      relay.close();
-      throw error;
-    });
-    void agent.ended.then(() => relay.close());
+    const whole = { ...launch, program, services: hosts.services() };
+    const { process: agent, shell } = await startWithShell(this.#parts, whole, hosts, relay);
+    this.#shell = shell;
     this.#guard.follow(agent);
     const about = { agent: "aionrs", conversationId };
     const pipe = new Pipe(agent, {

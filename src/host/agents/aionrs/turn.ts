@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { contentText } from "@earendil-works/pi-ai/utils/text";
 import pLimit from "p-limit";
-import type { Rule } from "../../../protocol/config.ts";
 import { causeOf, type Failure, toFailure } from "../../../protocol/failure.ts";
 import type { MessageStatus } from "../../../protocol/messages.ts";
 import { say, textIn, worded } from "../../../protocol/phrases/say.ts";
@@ -14,8 +13,9 @@ import { ForeignCallRun } from "../external/call.ts";
 import type { ModelEndpoint } from "../external/endpoint.ts";
 import type { McpRelay } from "../external/mcp-relay.ts";
 import { SHARED_PREFIX } from "../external/shared-tools.ts";
+import type { AgentShell, Verdict } from "../external/shell.ts";
 import { Replies } from "../external/turn.ts";
-import { type AgentCall, notePermissions, translateCall } from "./calls.ts";
+import { type AgentCall, commandOf, notePermissions, translateCall } from "./calls.ts";
 import type { AgentEvent, EventOf, Pipe } from "./pipe.ts";
 
 const SUMMARISED = say("agents.aionrsSummarised");
@@ -27,8 +27,7 @@ interface TurnParts {
   pipe: Pipe;
   endpoint: ModelEndpoint;
   relay: McpRelay | undefined;
-  /** As they stand now. */
-  rules(): Rule[];
+  shell: AgentShell | undefined;
 }
 
 /** One message to aionrs, and all that it does about it. */
@@ -39,6 +38,9 @@ export class Turn {
   readonly #calls = new Map<string, ForeignCallRun>();
   /** What a call must be followed by if it succeeds, before the next may run. */
   readonly #repairs = new Map<string, (() => Promise<void>) | undefined>();
+  /** The commands that have been allowed and have not yet reached Belay's shell, by the ids of their calls. */
+  readonly #commands = new Map<string, string | undefined>();
+  #isOver = false;
   readonly #replies: Replies;
   /** The calls of Belay's own tools, by its id for them, each with its result until the agent has fetched that. */
   readonly #shared = new Map<string, { name: string; args: unknown; reply: ToolReply }>();
@@ -53,6 +55,7 @@ export class Turn {
     this.#parts = parts;
     this.#replies = new Replies(parts.broker);
     if (parts.relay) parts.relay.call = (tool, args) => this.#deliver(tool, args);
+    if (parts.shell) parts.shell.judge = (script) => this.#judge(script);
   }
 
   async take(content: string): Promise<Failure | undefined> {
@@ -68,6 +71,7 @@ export class Turn {
       if (!failure) status = "finish";
       return failure;
     } finally {
+      this.#isOver = true;
       this.#replies.end(run.ending?.outcome === "stopped" ? "canceled" : status);
     }
   }
@@ -147,8 +151,30 @@ export class Turn {
     if (!permission.allowed) return pipe.send({ type: "tool_deny", call_id: call.id, reason: permission.reason });
 
     this.#calls.set(call.id, recorded);
+    this.#commands.set(call.id, commandOf(call));
     this.#repairs.set(call.id, notePermissions(call, permission.needs));
     pipe.send({ type: "tool_approve", call_id: call.id, scope: "once" });
+  }
+
+  /** A permission covers its command once. Any other, as from a skill, is a call of its own. */
+  async #judge(script: string): Promise<Verdict> {
+    if (this.#isOver || this.#parts.broker.run.ending) return { refusal: "Belay runs commands only during a turn." };
+
+    const [allowed] = this.#commands.entries().find(([, command]) => command === script) ?? [];
+    if (allowed !== undefined) {
+      this.#commands.delete(allowed);
+      return {};
+    }
+
+    return this.#asking(async () => {
+      const recorded = await this.#open({ id: crypto.randomUUID(), name: "ExecCommand", args: { cmd: script } }, false);
+      const permission = await recorded.permission;
+      if (!permission.allowed) return { refusal: permission.reason };
+      return {
+        ended: (code) =>
+          void recorded.report({ state: code === 0 ? "completed" : "failed", text: `Exit code: ${code}` }),
+      };
+    });
   }
 
   #findShared(name: string): Tool | undefined {
@@ -188,6 +214,7 @@ export class Turn {
   async #report(event: EventOf<"tool_result">): Promise<void> {
     const recorded = await this.#running(event);
     this.#calls.delete(event.call_id);
+    this.#commands.delete(event.call_id);
 
     if (event.status === "success") await this.#repair(event.call_id);
 
@@ -207,11 +234,11 @@ export class Turn {
 
   /** A call ends the reply that led to it. */
   async #open(call: AgentCall, unasked: boolean): Promise<ForeignCallRun> {
-    const { broker, boundary, confined, rules } = this.#parts;
+    const { broker, boundary, confined } = this.#parts;
     this.#demoteErrorToWarning();
     const source = this.#replies.end("finish");
 
-    const translated = await translateCall(call, { boundary, confined, unasked, rules: rules() });
+    const translated = await translateCall(call, { boundary, confined, unasked });
     return new ForeignCallRun(broker, translated, source, unasked);
   }
 }

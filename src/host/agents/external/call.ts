@@ -41,10 +41,9 @@ export function failing(call: ForeignCall, cause: string): ForeignCall {
   return { ...call, plan };
 }
 
-/** `ruled` is what rules, "always" and the ledger see, where that is not what is shown. */
-export function commandPlan(command: string, cwd: string, confined: boolean, ruled = command): ForeignCall["plan"] {
-  const needs: Need[] = [{ kind: "command", command: ruled, confined }];
-  return () => ({ target: ruled, needs, preview: { kind: "command", command, cwd } });
+export function commandPlan(command: string, cwd: string, confined: boolean): ForeignCall["plan"] {
+  const needs: Need[] = [{ kind: "command", command, confined }];
+  return () => ({ target: command, needs, preview: { kind: "command", command, cwd } });
 }
 
 /** An agent that writes by itself does so in its sandbox, which no approval widens. */

@@ -71,16 +71,19 @@ export class ModelEndpoint {
   );
   readonly #meter: Meter;
   readonly #originals: Originals;
+  readonly #withheld: string[];
   #serving: Serving | undefined;
 
-  private constructor(meter: Meter, originals: Originals) {
+  private constructor(meter: Meter, originals: Originals, withheld: string[]) {
+    this.#withheld = withheld;
     this.#meter = meter;
     this.#originals = originals;
   }
 
-  static async open({ meter, home, conversationId }: EndpointParts): Promise<ModelEndpoint> {
+  /** The model is not told of the agent's tools that are `withheld`. */
+  static async open({ meter, home, conversationId }: EndpointParts, withheld: string[] = []): Promise<ModelEndpoint> {
     const originals = await Originals.load(join(conversationFolders(home, conversationId).root, "replies.jsonl"));
-    const endpoint = new ModelEndpoint(meter, originals);
+    const endpoint = new ModelEndpoint(meter, originals, withheld);
     endpoint.origin = `http://127.0.0.1:${await listen(endpoint.#server, "127.0.0.1", {})}`;
     endpoint.baseUrl = `${endpoint.origin}/v1`;
     return endpoint;
@@ -132,6 +135,7 @@ export class ModelEndpoint {
       const { model } = this.#serving;
       const { dialect, countField } = served;
       const exchange = dialect.read(JSON.parse(body), url, model.choice.useModel);
+      for (const name of this.#withheld) exchange.transcript.removeTool(name);
       const estimate = (): number => countTokens(exchange.transcript.toMessages(model.definition));
       if (countField) sendJson(response, 200, { [countField]: estimate() });
       else await this.#ask(this.#serving, new AgentReply(response, dialect, exchange, estimate));

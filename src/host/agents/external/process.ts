@@ -15,7 +15,7 @@ import { watchNewSockets } from "../../sandbox/lost-mounts.ts";
 import type { HostGate } from "../../sandbox/network/route.ts";
 import { descendantsOf } from "../../sandbox/network/sockets.ts";
 import { keepTail } from "../../sandbox/processes.ts";
-import { type Command, startFailure } from "../../sandbox/sandbox.ts";
+import { type Command, type Cover, startFailure } from "../../sandbox/sandbox.ts";
 import { describeRefusal } from "../../tools/gate.ts";
 import type { ExternalParts, RuntimeContext } from "./driver.ts";
 
@@ -33,6 +33,7 @@ export interface AgentLaunch {
   state: string[];
   /** What it loads from its state, and would run when the person starts it. It cannot write that. */
   settings?: string[];
+  covers?: Cover[];
   /** The address of Belay's model endpoint, if it uses that. */
   gateway?: string;
   /** Where Belay's shell and MCP servers for it answer, as in a URL. */
@@ -90,6 +91,7 @@ export async function startAgent(
     channels: true,
     guardsSettings: true,
     agentSettings: launch.settings,
+    covers: launch.covers,
   };
   const started = await sandbox.startCommand(command);
   const { channels, output, ended, stop, pid } = started;

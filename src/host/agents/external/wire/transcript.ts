@@ -29,6 +29,10 @@ export class Transcript {
     this.#tools.set(name, { name, description: description ?? "", parameters: schema });
   }
 
+  removeTool(name: string): void {
+    this.#tools.delete(name);
+  }
+
   /** Instructions that come later keep their place, so the cached start of the request stays as it was. */
   addInstructions(blocks: Block[]): void {
     const content = blocks.filter((block) => block.type === "text");

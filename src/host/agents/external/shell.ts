@@ -103,7 +103,7 @@ export class AgentShell {
     const [shell, cwd, script] = request;
     const verdict = await this.judge(script);
     if (verdict.refusal !== undefined) return end(NOT_RUN, verdict.refusal);
-    if (socket.destroyed) return;
+    if (socket.destroyed) return verdict.ended?.(NOT_RUN);
 
     // What a command leaves running, such as a dev server, lasts as long as the agent's process.
     const mark = crypto.randomUUID();
@@ -114,7 +114,11 @@ export class AgentShell {
     ];
     const starting = sandbox.startCommand({ ...command, script: lines.join("\n") });
     this.#running.add(starting);
-    const running = await starting;
+    const running = await starting.catch((error) => {
+      this.#running.delete(starting);
+      verdict.ended?.(NOT_RUN);
+      throw error;
+    });
     void running.ended.then(() => this.#running.delete(starting));
 
     let exposure = "";
