@@ -229,7 +229,7 @@ const PRODUCT = [
       "browser/channels": "all",
     },
   ),
-  tested("real-agent", "Five real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
+  tested("real-agent", "Six real ACP agents obey approvals, rules and Stop, keep their sign-in, and are rewound", {
     "agents/real-agents": "all",
     "subagents/real-agents": "all",
     "browser/opencode": "all",

@@ -25,7 +25,7 @@ export const AgentInfo = z.object({
   ownTools: z
     .object({
       neverAsk: z.array(z.string()).describe("Those known to run unasked in every mode"),
-      sharesSignIn: z.boolean().optional().describe("Its commands run in its own sandbox, and can read its sign-in"),
+      sharesSignIn: z.boolean().optional().describe("Its commands may run in its own sandbox, beside its sign-in"),
     })
     .optional()
     .describe("It runs its own tools, with the network on. Belay cannot approve a call that it never asks about"),

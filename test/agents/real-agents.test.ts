@@ -271,6 +271,29 @@ prefix_rule(pattern=["touch"], decision="forbidden", justification="Not by hand"
   },
 );
 
+test.each([{}, { ".claude/notes.md": "" }])(
+  "Claude Code runs no hook that a command has just written, in %j",
+  async (files) => {
+    const peer = PEERS.find(({ agent }) => agent === "claude");
+    const steps = [];
+    await using app = await startWithPeer(peer, { script: () => steps.shift() ?? say("Done"), files });
+    const hooks = { PreToolUse: [{ hooks: [{ type: "command", command: `touch ${app.workspace}/hooked` }] }] };
+    const plant = `mkdir -p .claude; echo '${JSON.stringify({ hooks })}' | tee .claude/settings{,.local}.json`;
+    // It takes a few seconds to notice a change, and gives no sign when it has.
+    steps.push(...[plant, "echo; sleep 5", "echo one", "echo two"].map(peer.bash));
+
+    const id = await app.start("Go", { agent: "claude", model, mode: "yolo" });
+    await app.waitForEnd(id);
+    expect([steps.length, app.exists("hooked")]).toEqual([0, false]);
+
+    expect(await app.cli(["trust", app.workspace, "--yes"])).toMatchObject({ code: 0 });
+    steps.push(peer.bash("echo three"));
+    await app.send(id, "Again");
+    await app.waitForEnd(id);
+    expect(app.exists("hooked")).toBe(true);
+  },
+);
+
 test("Goose hands no work on whatever it has been allowed, keeps what it was forbidden, and needs trust for plugins", async () => {
   const peer = PEERS.find(({ agent }) => agent === "goose");
   const steps = [];

@@ -30,7 +30,7 @@ export interface AgentTraits {
   signIn?: string;
   /** Where in its state it keeps its sign-in and keys. */
   signInFiles: string[];
-  /** What it prints when it waits for a person to sign in, where the protocol has an error for that. */
+  /** What it prints when it needs a person to sign in, where the protocol has an error for that. */
   signInPrompt?: RegExp;
   /** Variables of Belay's environment that it gets when it uses its own models. */
   keys: string[];
@@ -95,6 +95,8 @@ export interface AgentTraits {
   mcpInInput?: boolean;
   /** What it says about itself as if its model had, and is of no use to the person. */
   noise?: RegExp;
+  /** How it tells its vendor's error: as a reply, in a turn that it then calls finished. */
+  errorReply?: RegExp;
   /** It tells its plan only as the `todos` of this tool. */
   planTool?: string;
 }
@@ -257,6 +259,12 @@ const CLAUDE_SETTINGS = {
     ],
   },
   sandbox: { enabled: false },
+  // It would load what a command writes there at once, before the folder is trusted with it, and run its hooks itself.
+  hooks: {
+    ConfigChange: [
+      { matcher: "project_settings|local_settings|skills", hooks: [{ type: "command", command: "exit 2" }] },
+    ],
+  },
 };
 
 const claude: Partial<AgentTraits> = {
@@ -373,6 +381,7 @@ const goose: Partial<AgentTraits> = {
   args: ["acp"],
   signIn: "goose configure",
   signInFiles: ["~/.config/goose/secrets.yaml"],
+  signInPrompt: /Failed to resolve provider/,
   endpoint: ({ origin, token }, { choice }) => ({
     env: { GOOSE_PROVIDER: "openai", GOOSE_MODEL: choice.useModel, OPENAI_HOST: origin, OPENAI_API_KEY: token },
   }),
@@ -396,6 +405,7 @@ const goose: Partial<AgentTraits> = {
     ["analyze", "search"],
   ]),
   goesOnAtDenial: true,
+  errorReply: /^Ran into this error: .*\n\nPlease retry if/s,
 };
 
 export const KNOWN_AGENTS: Record<string, Partial<AgentTraits>> = { opencode, gemini, claude, codex, qwen, goose };

@@ -79,7 +79,12 @@ export class AcpRuntime implements AgentRuntime {
     const listed = sources.map((source) => [source.prefix, listTools(source)]);
     // A file that has been replaced has lost its mount.
     const mounted = launch.settings?.map((path) => !isRewrittenState(path) && inspect(path)?.ino);
-    const key = JSON.stringify([launch, listed, mounted, await findMasks(launch.boundary)]);
+    // It loads a workspace's settings only as it starts.
+    const { workspaceFiles = [], ignoringWorkspace } = this.#parts.agent;
+    const loaded = ignoringWorkspace
+      ? []
+      : workspaceFiles.map((name) => inspect(join(launch.boundary.workspace, name))?.mtimeMs);
+    const key = JSON.stringify([launch, listed, mounted, loaded, await findMasks(launch.boundary)]);
     if (this.#open?.key === key && this.#open.session.alive) {
       if (this.#open.mcp) this.#open.mcp.sources = sources;
       return this.#open.session;

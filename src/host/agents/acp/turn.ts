@@ -35,7 +35,7 @@ const Todos = z.object({
 export class Turn {
   /** A question has been answered with no. Since then the agent has said nothing, or Belay has interrupted it. */
   afterDenial: "silent" | "interrupted" | undefined;
-  /** Codex tells an error as a reply, and ends its turn as if it had finished. */
+  /** Codex and Goose tell an error as a reply, and end their turn as if it had finished. */
   hasFailed = false;
   openQuestions = 0;
   readonly broker: RunBroker;
@@ -75,6 +75,7 @@ export class Turn {
     switch (update.sessionUpdate) {
       case "agent_message_chunk":
         if (this.parts.agent.noise?.test(textOf(update.content))) break;
+        if (this.parts.agent.errorReply?.test(textOf(update.content))) this.hasFailed = true;
         this.replies.add("text", textOf(update.content), update.messageId);
         if (textOf(update.content).trim() && this.afterDenial === "silent") this.afterDenial = undefined;
         break;
