@@ -137,18 +137,63 @@ test("a running total and a range over a part of the list are named, and stay as
   expect(said).toContain("leave them out: Sum!D1 (=SUM(A3:A4)), Sum!B4 (=SUM(A$1:A4)).");
 });
 
-test("what a new column is left out of is named, and a sum of one column is not", async () => {
-  const summary = [formula("A1", "SUM('My data'!A2:B3)", 18), formula("A2", "SUM('My data'!B2:B3)", 12)];
-  const table = '<table displayName="Items" ref="A1:B3"><tableColumn name="Price"/><tableColumn name="Twice"/></table>';
-  const { said } = await set({ "My data!C2": 4 }, summary, { "xl/t.xml": table, [PIVOT]: pivot("A1:B3") });
+const columns = (...inner) => `<tableColumns count="${inner.length}">${inner.join("")}</tableColumns>`;
+const items = (ref, ...inner) =>
+  `<table displayName="Items" ref="${ref}"><autoFilter ref="${ref}"/>${columns('<tableColumn id="1" name="Price"/>', ...inner)}</table>`;
+const calculated = (id, name, text) =>
+  `<tableColumn id="${id}" name="${name}"><calculatedColumnFormula>${text}</calculatedColumnFormula></tableColumn>`;
+const TWICE = calculated(2, "Twice", "A2*2");
 
-  expect(said).toContain("leave it out: the table Items, Sum!A1 (=SUM('My data'!A2:B3)), a chart, a pivot table.");
+test.each([
+  [{}, "Column1"],
+  [{ "My data!C1": 2025 }, "2025"],
+  [{ "My data!C1": "price" }, "price2"],
+])("with %j a new column joins its table as %s, and what covers the whole table", async (heading, name) => {
+  const summary = (last, total) => [
+    formula("A1", `SUM('My data'!A2:${last}3)`, total),
+    formula("A2", "SUM('My data'!B2:B3)", 12),
+    formula("A3", "SUM('My data'!A2:B2)", 3),
+    formula("A4", "SUM(Items)", total),
+  ];
+  const more = { "xl/t.xml": items("A1:B3", TWICE), [PIVOT]: pivot("A1:B3") };
+  const { said, parts } = await set({ ...heading, "My data!C2": 4 }, summary("B", 18), more);
+
+  expect(parts["xl/t.xml"]).toBe(items("A1:C3", TWICE, `<tableColumn id="3" name="${name}"/>`));
+  expect(parts["xl/a.xml"]).toContain(`<c r="C1" t="inlineStr"><is><t xml:space="preserve">${name}<`);
+  expect(parts["xl/b.xml"]).toBe(sheet(summary("C", 22)));
+  expect(said).toContain("leave it out: Sum!A3 (=SUM('My data'!A2:B2)), a chart, a pivot table.");
 });
 
-test("a new row's cell that lacks its column's formula is named with that formula", async () => {
-  const twice = '<tableColumn name="Twice"><calculatedColumnFormula>A2*2</calculatedColumnFormula></tableColumn>';
-  const table = `<table displayName="Items" ref="A1:B3"><tableColumn name="Price"/>${twice}</table>`;
-  const { said } = await set({ "My data!A4": 4, "My data!A5": 1, "My data!B5": 0 }, [], { "xl/t.xml": table });
+test("a formula in a table's new column fills it, and a sum over the table does not count it twice", async () => {
+  const summary = [formula("A1", "SUM('My data'!A2:B3)", 18)];
+  const cells = { "My data!C1": "Both", "My data!C3": { formula: "SUM(A3:B3)" } };
+  const { said, parts } = await set(cells, summary, { "xl/t.xml": items("A1:B3", TWICE) });
 
-  expect(said).toContain("table's column: My data!B4 (=A4*2). Set each one.");
+  expect(parts["xl/t.xml"]).toBe(items("A1:C3", TWICE, calculated(3, "Both", "SUM(A2:B2)")));
+  expect(parts["xl/a.xml"]).toContain(formula("C2", "SUM(A2:B2)", 3));
+  expect(parts["xl/b.xml"]).toBe(sheet(summary));
+  expect(said).toContain("leave it out: Sum!A1");
+});
+
+test("a row's total takes in a number that is put between it and its range, but no subtotal", async () => {
+  const shared = ['<f t="shared" si="0" ref="E1:E3">SUM(A1:B1)</f>', ...Array(2).fill('<f t="shared" si="0"/>')];
+  const rows = shared.map(
+    (inner, at) => number(`A${at + 1}`, 1) + number(`B${at + 1}`, 2) + formula(`E${at + 1}`, inner, 3),
+  );
+  const { parts } = await set({ "Sum!C1": 4, "Sum!D1": 5, "Sum!C2": { formula: "SUM(A2:B2)" } }, rows);
+
+  for (const total of [formula("E1", "SUM(A1:D1)", 12), formula("E2", "SUM(A2:B2)", 3), formula("E3", "SUM(A3:B3)", 3)])
+    expect(parts["xl/b.xml"]).toContain(total);
+});
+
+test.each([
+  ["A2*2", formula("B4", "A4*2", 8)],
+  ["Items[[#This Row],[Price]]+A2", formula("B4", "Items[[#This Row],[Price]]+A4", 8)],
+  ["VENDOR(A2)", '<c r="B4"><f>VENDOR(A4)</f></c>'],
+])("a new row gets its column's formula %s, unless its cell is set", async (text, cell) => {
+  const table = items("A1:B3", calculated(2, "Twice", text));
+  const { parts } = await set({ "My data!A4": 4, "My data!A5": 1, "My data!B5": 0 }, [], { "xl/t.xml": table });
+
+  expect(parts["xl/a.xml"]).toContain(cell);
+  expect(parts["xl/a.xml"]).toContain('<c r="B5"><v>0</v></c>');
 });

@@ -4,6 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { join } from "node:path";
 import { promisify } from "node:util";
+import ExcelJS from "exceljs";
 import Papa from "papaparse";
 import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
@@ -70,6 +71,31 @@ test("LibreOffice opens its own files after a change, and shows it", async () =>
   expect(await changedParts(before, bytes("own/sales.xlsx"))).toEqual(["xl/worksheets/sheet1.xml"]);
   expect(String(bytes("sales.csv"))).toMatch(/North,=1\+1,121,.*10,?829\.5.*Total,,,848,.*64,?572/s);
   expect(await open(bytes("a.odt")).read()).toMatch(/\[Inserted: 300\].*\[Deleted: euros\]\[Inserted: pounds\]/);
+});
+
+test("LibreOffice reads a table that has gained a row and two columns, and works out the same values", async () => {
+  const book = new ExcelJS.Workbook();
+  const sheet = book.addWorksheet("Sales");
+  const twice = "Items[[#This Row],[Price]]*2";
+  const rows = [1, 5].map((price) => [price, { formula: twice }]);
+  sheet.addTable({ name: "Items", ref: "A1", columns: [{ name: "Price" }, { name: "Twice" }], rows });
+  sheet.getCell("F1").value = { formula: "SUM(A2:B3)" };
+  const made = await partsOf(await book.xlsx.writeBuffer());
+  const [table, cells] = ["xl/tables/table1.xml", "xl/worksheets/sheet1.xml"];
+  const column = `$1><calculatedColumnFormula>${twice}</calculatedColumnFormula></tableColumn>`;
+  const calculated = String(made[table]).replace(/(name="Twice"[^>]*)\/>/, column);
+  const { cwd, office, run, bytes } = desk({ "a.xlsx": await packageOf({ ...made, [table]: calculated }) });
+
+  office("set", "a.xlsx", JSON.stringify({ A4: 7, C1: "Tax & fee", C2: 100 }));
+  office("set", "a.xlsx", JSON.stringify({ D1: "Net", D2: { formula: "B2-C2" }, F2: { formula: "SUM(Items[Net])" } }));
+  const parts = await partsOf(bytes("a.xlsx"));
+  const bare = String(parts[cells]).replace(/<\/f><v>[^<]*<\/v>/g, "</f>");
+  writeFileSync(join(cwd, "bare.xlsx"), await packageOf({ ...parts, [cells]: bare }));
+  run("soffice", "--headless", "--convert-to", "csv", "a.xlsx", "bare.xlsx");
+
+  const expected = "Price,Twice,Tax & fee,Net,,139\n1,2,100,-98,,-74\n5,10,,10,,\n7,14,,14,,\n";
+  expect([String(bytes("a.csv")), String(bytes("bare.csv"))]).toEqual([expected, expected]);
+  expect(String(parts[cells])).toMatch(/<v>139<.*<v>-74</s);
 });
 
 test.each([

@@ -2,9 +2,11 @@ import { looksLikeFigure } from "../figures.ts";
 import { counted, Mistake, someOf } from "../files.ts";
 import { Calculator, filledBy, formulaCells, isOneCell } from "./calculate.ts";
 import { addressOf, areaOf, holds, positionOf, quoteSheet, storedFormula, tokenize } from "./formulas.ts";
+import { takeInNewColumns } from "./new-columns.ts";
 import { takeInNewRows } from "./new-rows.ts";
 import type { OfficePackage, Part } from "./package.ts";
 import { storeCells } from "./store-cells.ts";
+import type { Entered, Implied } from "./typing.ts";
 import {
   type Cell,
   dateOf,
@@ -58,30 +60,45 @@ export function warnOfText(cells: [string, Content][]): string[] {
   ];
 }
 
-/** As `setCells`, in a file that a person has: what covers a list also takes in the rows that are added to it. */
+/** As `setCells`, in a file that a person has: what covers a list also takes in the rows and columns that are added to it. */
 export async function editCells(file: OfficePackage, wanted: [string, Content][]): Promise<string[]> {
   const book = await readWorkbook(file);
   if (wanted.length === 0) return setCells(book, [], true);
 
-  const notes = await takeInNewRows(book, new Map(wanted.map(([label, content]) => [findCell(book, label), content])));
-  return [...notes, ...(await setCells(await readWorkbook(file), wanted))];
+  const enteredIn = (one: Workbook): Entered =>
+    new Map(wanted.map(([label, content]) => [findCell(one, label), content]));
+  const implied: Implied = new Map();
+  const notes = await takeInNewRows(book, enteredIn(book), implied);
+  const longer = await readWorkbook(file);
+  notes.push(...(await takeInNewColumns(longer, enteredIn(longer), implied)));
+  return [...notes, ...(await setCells(await readWorkbook(file), wanted, false, implied))];
 }
 
 /**
  * Gives cells, named as in `Sales!B2`, new content, and each formula that reads them its new value. With `everything`,
  * all formulas are worked out again. Says what came of it.
  */
-export async function setCells(book: Workbook, wanted: [string, Content][], everything = false): Promise<string[]> {
+export async function setCells(
+  book: Workbook,
+  wanted: [string, Content][],
+  everything = false,
+  implied: Implied = new Map(),
+): Promise<string[]> {
   const contents = new Map(wanted.map(([label, content]) => [findCell(book, label), content]));
+  const following = new Map(Array.from(implied, ([label, content]) => [findCell(book, label), content]));
+  for (const cell of following.keys()) contents.delete(cell);
   refuseFixedCells(book, [...contents.keys()]);
+  const changed = [...contents.keys(), ...following.keys()];
 
   const calculator = new Calculator(book);
   const unsaved = formulaCells(book).filter(({ value }) => everything || value === undefined);
-  const reached = calculator.dependents([...contents.keys(), ...unsaved]);
+  const reached = calculator.dependents([...changed, ...unsaved]);
+  for (const cell of following.keys()) if (cell.formula !== undefined) reached.add(cell);
   const doubted = everything ? [] : findDoubted(calculator, reached, contents);
 
   for (const [cell, content] of contents) fill(book, cell, content);
-  const entered = [...contents.keys()].filter(({ formula }) => formula !== undefined);
+  for (const [cell, content] of following) Object.assign(cell, { value: undefined }, content);
+  const entered = changed.filter(({ formula }) => formula !== undefined);
   const stale = new Set([...entered, ...unsaved, ...reached].filter(({ formula }) => formula !== undefined));
   const values = calculator.evaluate(stale);
 
@@ -103,7 +120,7 @@ export async function setCells(book: Workbook, wanted: [string, Content][], ever
     const isPlain = typeof cell.value === "number" && hasNoFormat(styles, cell.element?.attributes.s);
     if (isPlain && calculator.givesDate(cell, isDate)) dates.add(cell);
   }
-  await storeCells(book, { entered: new Set(contents.keys()), updated, dates, incomplete: unknown.size > 0 });
+  await storeCells(book, { entered: new Set(changed), updated, dates, incomplete: unknown.size > 0 });
 
   return [
     ...describeValues(

@@ -1,24 +1,22 @@
 import { someOf } from "../files.ts";
 import { formulaCells } from "./calculate.ts";
-import { type Area, addressOf, holds, moveFormula, tokenize } from "./formulas.ts";
-import { type Cell, findSheet, labelOf, type Sheet, type Table, type Workbook } from "./workbook.ts";
-import { child, descendants } from "./xml.ts";
-
-/** What some cells are about to hold. */
-export type Entered = Map<Cell, unknown>;
+import { type Area, holds, quoteSheet, tokenize } from "./formulas.ts";
+import { type Entered, type Implied, isFilled } from "./typing.ts";
+import { type Cell, CHART, findSheet, labelOf, PIVOT_CACHE, readParts, type Sheet, type Workbook } from "./workbook.ts";
+import { descendants } from "./xml.ts";
 
 /** Something that reads a range, such as a chart. */
-export interface Source {
+interface Source {
   label: string;
   formula: string;
   sheet?: Sheet;
 }
 
 /** Names what ends just left of a column that is about to get its first data. Only the person knows if it belongs. */
-export function noteNewColumns(book: Workbook, entered: Entered, others: Source[]): string[] {
+export async function noteNewColumns(book: Workbook, entered: Entered, implied: Implied): Promise<string[]> {
   const added = [...entered].flatMap(([cell, content]) => (content === null || isFilled(cell) ? [] : cell));
   const byColumn = Map.groupBy(added, ({ column }) => column);
-  if (added.length === 0) return [];
+  const others = await findSources(book);
 
   function leavesOut(sheet: Sheet | undefined, area: Area): boolean {
     const column = area.last.column + 1;
@@ -30,7 +28,7 @@ export function noteNewColumns(book: Workbook, entered: Entered, others: Source[
 
   const sources: Source[] = [
     ...formulaCells(book)
-      .filter((cell) => !entered.has(cell))
+      .filter((cell) => !entered.has(cell) && !implied.has(labelOf(cell)))
       .map((cell) => ({
         label: `${labelOf(cell)} (=${cell.formula})`,
         formula: cell.formula ?? "",
@@ -58,22 +56,15 @@ export function noteNewColumns(book: Workbook, entered: Entered, others: Source[
   ];
 }
 
-/** The cells of a table's new rows that lack their column's formula, each with that formula. */
-export function findUncalculated({ part, sheet, area, headerRows }: Table, rows: number, entered: Entered): string[] {
-  return descendants(part.root, "tableColumn").flatMap((element, index) => {
-    const formula = child(element, "calculatedColumnFormula")?.text;
-    if (!formula) return [];
-
-    const tokens = tokenize(formula);
-    return Array.from({ length: rows }, (_, below) => area.last.row + below + 1).flatMap((row) => {
-      const address = addressOf({ row, column: area.first.column + index });
-      const cell = sheet.cells.get(address);
-      if (cell && entered.has(cell)) return [];
-      return `${sheet.name}!${address} (=${moveFormula(tokens, { row: row - area.first.row - headerRows, column: 0 })})`;
-    });
-  });
-}
-
-export function isFilled(cell: Cell | undefined): boolean {
-  return cell?.value !== undefined || cell?.formula !== undefined;
+/** What the charts and pivot tables read. */
+async function findSources(book: Workbook): Promise<Source[]> {
+  const series = (await readParts(book, CHART)).flatMap(({ root }) => descendants(root, "f"));
+  const caches = (await readParts(book, PIVOT_CACHE)).flatMap(({ root }) => descendants(root, "worksheetSource"));
+  return [
+    ...series.map(({ text }) => ({ label: "a chart", formula: text })),
+    ...caches.map(({ attributes: { sheet = "", ref = "" } }) => ({
+      label: "a pivot table",
+      formula: `${quoteSheet(sheet)}!${ref}`,
+    })),
+  ];
 }

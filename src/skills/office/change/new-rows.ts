@@ -1,15 +1,13 @@
 import { someOf } from "../files.ts";
 import { formulaCells, isOneCell } from "./calculate.ts";
-import { type Area, addressOf, areaOf, holds, type Position, quoteSheet, type Token, tokenize } from "./formulas.ts";
-import { type Entered, findUncalculated, isFilled, noteNewColumns, type Source } from "./left-behind.ts";
+import { type Area, addressOf, areaOf, holds, type Position, type Token, tokenize } from "./formulas.ts";
 import type { Part } from "./package.ts";
-import { type Cell, findSheet, labelOf, type Sheet, type Workbook } from "./workbook.ts";
-import { child, descendants, type Element, escapeXml, replacing, retagging, type Splice, tag } from "./xml.ts";
+import { type Entered, fillColumn, type Implied, isFilled } from "./typing.ts";
+import { type Cell, CHART, findSheet, labelOf, PIVOT_CACHE, readParts, type Sheet, type Workbook } from "./workbook.ts";
+import { child, descendants, type Element, escapeXml, isTrue, replacing, retagging, type Splice, tag } from "./xml.ts";
 
 const TOTAL_LABEL = /^\s*(?:(?:grand |sub-?)?totals?\b|sum\s*$|average\s*$|[合总小共]计)/i;
 const SUMS_TABLE = /^(?:SUM|SUBTOTAL|AVERAGE)\([^@#]*\[[^@#]*$/i;
-const CHART = /\/charts\/chart\d*\.xml$/i;
-const PIVOT_CACHE = /\/pivotCacheDefinition\d*\.xml$/i;
 
 /** Rows that are added right under a range. `isWhole` if the range had all the rows of its list until now. */
 interface Growth {
@@ -21,10 +19,8 @@ interface Growth {
  * Makes the tables, formulas, names, charts and pivot tables that cover a whole list take in the rows that are about to be
  * added under it, as Excel does when they are typed. It changes the file alone, so `book` must be read again.
  */
-export async function takeInNewRows(book: Workbook, entered: Entered): Promise<string[]> {
+export async function takeInNewRows(book: Workbook, entered: Entered, implied: Implied): Promise<string[]> {
   const lists = new Lists(book, entered);
-  const columnNotes = noteNewColumns(book, entered, await findSources(book));
-  const uncalculated: string[] = [];
   for (const table of book.tables) {
     const { part, sheet, area, name, totalRows } = table;
     const rows = totalRows > 0 ? 0 : (lists.growthOf(sheet, area)?.rows ?? 0);
@@ -37,7 +33,13 @@ export async function takeInNewRows(book: Workbook, entered: Entered): Promise<s
       ranged.map((element) => retagging(part.xml, element, { ref })),
     );
     lists.extended.push(`the table ${name} (${ref})`);
-    uncalculated.push(...findUncalculated(table, rows, entered));
+
+    const newRows = Array.from({ length: rows }, (_, below) => area.last.row + below + 1);
+    for (const [index, element] of descendants(part.root, "tableColumn").entries()) {
+      const { text: formula, attributes } = child(element, "calculatedColumnFormula") ?? {};
+      const [column, isArray] = [area.first.column + index, isTrue(attributes?.array)];
+      if (formula) fillColumn(table, { column, formula, isArray }, newRows, entered, implied);
+    }
   }
 
   const written = formulaCells(book).filter((cell) => !entered.has(cell) && child(cell.element, "f")?.text);
@@ -68,31 +70,8 @@ export async function takeInNewRows(book: Workbook, entered: Entered): Promise<s
     lists.passed.length > 0
       ? `These end just above the new rows, and leave them out: ${listed(lists.passed)}. Set each one that should take them in.`
       : [],
-    uncalculated.length > 0
-      ? `These lack the formula of their table's column: ${listed(uncalculated)}. Set each one.`
-      : [],
-    columnNotes,
     pivots.length > 0 ? "Pivot tables show their old figures until the file is opened, and then refresh." : [],
   ].flat();
-}
-
-/** What the charts and pivot tables read. */
-async function findSources(book: Workbook): Promise<Source[]> {
-  const series = (await readParts(book, CHART)).flatMap(({ root }) => descendants(root, "f"));
-  const caches = (await readParts(book, PIVOT_CACHE)).flatMap(({ root }) => descendants(root, "worksheetSource"));
-  return [
-    ...series.map(({ text }) => ({ label: "a chart", formula: text })),
-    ...caches.map(({ attributes: { sheet = "", ref = "" } }) => ({
-      label: "a pivot table",
-      formula: `${quoteSheet(sheet)}!${ref}`,
-    })),
-  ];
-}
-
-async function readParts({ file }: Workbook, pattern: RegExp): Promise<Part[]> {
-  const parts: Part[] = [];
-  for (const path of file.paths()) if (pattern.test(path)) parts.push(await file.read(path));
-  return parts;
 }
 
 /** Its source may be any cell's result, so every change has it refreshed. Says whether it reads this workbook. */

@@ -1,6 +1,16 @@
 import { addressOf, areaOf, holds, type Position, tokenize } from "./formulas.ts";
 import { linksPath } from "./package.ts";
-import { type Cell, findSheet, readStyles, type Sheet, showsDate, showValue, type Workbook } from "./workbook.ts";
+import {
+  type Cell,
+  CHART,
+  findSheet,
+  readParts,
+  readStyles,
+  type Sheet,
+  showsDate,
+  showValue,
+  type Workbook,
+} from "./workbook.ts";
 import {
   appending,
   child,
@@ -173,8 +183,7 @@ async function dateStyles(book: Workbook, dates: Set<Cell>): Promise<Map<Cell, s
 
 /** A chart keeps a copy of the cells that it shows, and previews go by that. */
 async function refreshCharts(book: Workbook, changed: Cell[]): Promise<void> {
-  for (const path of book.file.paths().filter((name) => /\/charts\/chart\d*\.xml$/i.test(name))) {
-    const part = await book.file.read(path);
+  for (const part of await readParts(book, CHART)) {
     const sources = [...descendants(part.root, "numRef"), ...descendants(part.root, "strRef")];
 
     const splices = sources.flatMap((source) => {

@@ -15,6 +15,9 @@ import { child, descendants, type Element, isTrue } from "./xml.ts";
 /** The numbered formats that show dates, in every language. */
 const DATE_FORMATS = /^(1[4-7]|22|2[7-9]|3[0-6]|5[0-8])$/;
 
+export const CHART = /\/charts\/chart\d*\.xml$/i;
+export const PIVOT_CACHE = /\/pivotCacheDefinition\d*\.xml$/i;
+
 export type Value = number | string | boolean | { error: string };
 
 export interface Cell extends Position {
@@ -100,6 +103,12 @@ export function requireSheet(book: Workbook, name: string): Sheet {
   const sheet = findSheet(book, name);
   if (sheet) return sheet;
   throw new Mistake(`There is no sheet "${name}". There are: ${book.sheets.map(({ name }) => name).join(", ")}.`);
+}
+
+export async function readParts({ file }: Workbook, pattern: RegExp): Promise<Part[]> {
+  const parts: Part[] = [];
+  for (const path of file.paths()) if (pattern.test(path)) parts.push(await file.read(path));
+  return parts;
 }
 
 export async function readStyles({ file, links }: Workbook): Promise<Part | undefined> {
