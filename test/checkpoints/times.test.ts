@@ -1,10 +1,10 @@
-import { statSync } from "node:fs";
+import { lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { openPlace } from "./place.ts";
 
 const FILES = { "photos/a.jpg": "a", "photos/b.jpg": "b", "main.c": "old", "main.o": "stale", ".gitignore": "*.o" };
-const PATHS = ["main.c", "main.o", "photos", "photos/a.jpg", "photos/b.jpg"];
+const PATHS = ["main.c", "main.o", "photos", "photos/a.jpg", "photos/b.jpg", "photos/link"];
 
 test.each([
   [["rm -r photos; touch gone; rm gone"], []],
@@ -14,11 +14,11 @@ test.each([
   [["mv photos/a.jpg main.c"], ["main.c", "photos"]],
 ])("after %j a rewind gives a new time only to %j", async (commands, renewed) => {
   await using place = openPlace(FILES);
-  place.sh(`touch -d 2001-02-03T04:05:06.5Z ${PATHS.join(" ")}`);
+  place.sh(`ln -s a.jpg photos/link; touch -hd 2001-02-03T04:05:06.5Z ${PATHS.join(" ")}`);
   const startMs = statSync(place.workspace).mtimeMs;
   await place.rewind(await place.turn(...commands));
 
-  const timeOf = (path) => statSync(join(place.workspace, path)).mtimeMs;
+  const timeOf = (path) => lstatSync(join(place.workspace, path)).mtimeMs;
   expect(PATHS.filter((path) => timeOf(path) !== Date.parse("2001-02-03T04:05:06.5Z"))).toEqual(renewed);
   expect(renewed.filter((path) => timeOf(path) < startMs)).toEqual([]);
 });

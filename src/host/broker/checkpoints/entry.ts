@@ -16,7 +16,7 @@ export type UncopiedCause =
 export type Entry = (
   | { kind: "absent" }
   | ({ kind: "file"; mode: number; hash: string; stamp?: string } & FileFacts)
-  | { kind: "link"; target: string }
+  | { kind: "link"; target: string; modifiedMs?: number }
   /** `tree` is the hash of its listing, if it was scanned. */
   | { kind: "folder"; mode: number; tree?: string; stamp?: string; modifiedMs?: number }
   /** `names` is how many a folder had that had too many. */

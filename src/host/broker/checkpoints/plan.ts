@@ -154,10 +154,11 @@ export async function makePlan(
  */
 function timeToRestore(history: Change[], now: Entry, restored: Entry): number | undefined {
   if (restored.kind === "folder") return now.kind === "folder" ? undefined : timeOf(restored);
-  if (restored.kind !== "file") return undefined;
 
   const isOther = (entry: Entry): boolean =>
-    entry.kind === "file" ? entry.hash !== restored.hash : entry.kind !== "absent";
+    entry.kind === "file" && restored.kind === "file"
+      ? entry.hash !== restored.hash
+      : entry.kind !== "absent" && !isSame(entry, restored);
   const hadOther = isOther(now) || history.some(({ before, after }) => isOther(before) || isOther(after));
   return hadOther && !restored.ignored ? undefined : timeOf(restored);
 }

@@ -59,7 +59,7 @@ export class Reader {
     const mode = stats.mode & 0o7777;
     if (stats.isDirectory())
       return { kind: "folder", mode, modifiedMs: stats.mtimeMs, metadata: readMetadata(path, stats) };
-    if (stats.isSymbolicLink()) return { kind: "link", target: linkTarget(path) };
+    if (stats.isSymbolicLink()) return { kind: "link", target: linkTarget(path), modifiedMs: stats.mtimeMs };
     if (!stats.isFile()) return { kind: "uncopied", cause: "special", stamp: String(stats.ino) };
     if (stats.size > this.maxSmallBytes) {
       using handle = stats.size <= this.maxFileBytes ? openRegular(path) : undefined;
@@ -134,8 +134,9 @@ export function statusOf(entry: Entry): string | undefined {
 }
 
 export function timeOf(entry: Entry): number | undefined {
+  if (entry.kind === "folder" || entry.kind === "link") return entry.modifiedMs;
   const time = statusOf(entry)?.split(" ")[2];
-  return entry.kind === "folder" ? entry.modifiedMs : time ? Number(time) : undefined;
+  return time ? Number(time) : undefined;
 }
 
 export function sizeIn(stamp: string): number {
