@@ -214,7 +214,7 @@ test("a commit in a draft copies no pack, and a folder that git cannot move is e
     files: { "large.bin": randomBytes(3 << 20), "folder/a.txt": TEXT },
     script: [
       bash(`touch folder/a.txt; git add -A; ${GIT} commit -q --allow-empty -m second; git hash-object -w folder/a.txt`),
-      bash("git mv folder other"),
+      bash("git -C . mv folder other"),
       say("Done"),
     ],
   });

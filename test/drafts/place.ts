@@ -13,7 +13,7 @@ import { drawBoundary } from "../../src/host/sandbox/boundary/boundary.ts";
 import { runProcess } from "../../src/host/sandbox/processes.ts";
 import { findOnPath } from "../../src/host/sandbox/programs.ts";
 import { cleanEnvironment, makeFolders, writeFiles } from "../../src/testkit/folders.ts";
-import { shell, treeOf } from "../checkpoints/place.ts";
+import { GIT, shell, treeOf } from "../checkpoints/place.ts";
 
 const BWRAP = process.env.BELAY_BWRAP ?? findOnPath("bwrap", process.env);
 
@@ -39,6 +39,13 @@ export function hasOverlays(root: string): boolean {
 }
 
 export const numbered = (count: number) => Array.from({ length: count }, (_, line) => `line ${line + 1}\n`).join("");
+
+export const TEXT = numbered(30);
+export const REPOSITORY = `git init -q -b main; git add -A; ${GIT} commit -qm first`;
+export const change = (line: number, who: string, file = "a.txt") =>
+  `sed -i 's/^line ${line}$/${who} ${line}/' ${file}`;
+export const changed = (...edits: [number, string][]) =>
+  edits.reduce((text, [line, who]) => text.replace(`line ${line}\n`, `${who} ${line}\n`), TEXT);
 
 /** The engine over temporary folders. `prepare` runs in the person's folder first. */
 export function openDraft(kind: (typeof KINDS)[number], files = {}, prepare = ":", limits = {}) {

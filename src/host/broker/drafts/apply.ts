@@ -7,10 +7,11 @@ import { say, worded } from "../../../protocol/phrases/say.ts";
 import { isWithin } from "../../base/paths.ts";
 import { diffTexts } from "../../tools/files/diff.ts";
 import type { Copies } from "../checkpoints/copies.ts";
-import { ABSENT, byPath, type Change, type Entry, foldersAbove, isSame } from "../checkpoints/entry.ts";
+import { ABSENT, byPath, type Change, type Entry, foldersAbove, identity, isSame } from "../checkpoints/entry.ts";
 import { mergeEntries, splitLines } from "../checkpoints/merge.ts";
 import { keepPossible } from "../checkpoints/plan.ts";
-import { removeTemporary, restore } from "../checkpoints/restore.ts";
+import { timeOf } from "../checkpoints/reader.ts";
+import { type Restoring, removeTemporary, restore } from "../checkpoints/restore.ts";
 import { type Gap, textOf } from "../checkpoints/summary.ts";
 import type { DraftRecorder } from "./recorder.ts";
 import type { Delivery } from "./records.ts";
@@ -69,7 +70,7 @@ export async function applyDraft(to: Destination, terms: ApplyTerms): Promise<Om
     }),
   );
   const delivery: Delivery = {
-    steps: stepsOf(fitting).filter(({ before, after }) => !isSame(before, after)),
+    steps: withTimesOfMoves(stepsOf(fitting).filter(({ before, after }) => !isSame(before, after))),
     sources: fitting.flatMap(({ path, source }) => (path === source ? [] : [[path, source]])),
     bases,
     shown: fitting.map(({ path }) => path).filter((path) => listed.has(path)),
@@ -87,6 +88,17 @@ export async function applyDraft(to: Destination, terms: ApplyTerms): Promise<Om
     conflicts: chosen.filter(({ merged }) => !merged).map(({ path }) => path),
     left: [...held, ...[...failures].map(([subject, why]) => worded({ subject, why }))],
   };
+}
+
+/** A file that was only moved keeps its time. All others get a new one, so that builds take notice. */
+function withTimesOfMoves(steps: Change[]): Restoring[] {
+  const keyOf = (entry: Entry): string => `${identity(entry)} ${timeOf(entry)}`;
+  const removed = new Set(steps.flatMap(({ before, after }) => (after.kind === "absent" ? keyOf(before) : [])));
+  return steps.map((step) =>
+    step.before.kind === "absent" && removed.has(keyOf(step.after))
+      ? { ...step, modifiedMs: timeOf(step.after) }
+      : step,
+  );
 }
 
 /** To the person, an apply that a kill cut short and the rest of its work are one, which one undo takes back. */
@@ -173,13 +185,14 @@ export async function undoApply(to: Destination): Promise<FileResult> {
   if (!apply) throw conflict(say("changes.nothingApplied"));
 
   const reader = recorder.reader();
-  const wanted: Change[] = [];
+  const wanted: Restoring[] = [];
   const conflicts = new Set<string>();
   for (const { path, before, after } of apply.steps) {
     const now = await reader.look(join(folder, path));
     const merged = await mergeEntries(recorder.copies, after, now, before);
+    const modifiedMs = after.kind === "absent" ? timeOf(before) : undefined;
     if (!merged) conflicts.add(path);
-    else if (!isSame(now, merged)) wanted.push({ path: join(folder, path), before: now, after: merged });
+    else if (!isSame(now, merged)) wanted.push({ path: join(folder, path), before: now, after: merged, modifiedMs });
   }
 
   const gaps: Gap[] = [];
@@ -278,13 +291,13 @@ async function carryOut(
 /** Takes the steps that are not taken yet, where the folder is still as they expect. Paths are from the folder. */
 export async function writeSteps(
   { recorder, folder, locks }: Destination,
-  steps: Change[],
+  steps: Restoring[],
 ): Promise<Map<string, Text>> {
   const reader = recorder.reader();
   const failures = new Map<string, Text>();
-  const left: Change[] = [];
+  const left: Restoring[] = [];
 
-  for (const { path, before, after } of steps.toSorted(byPath)) {
+  for (const { path, before, after, modifiedMs } of steps.toSorted(byPath)) {
     const now = await reader.look(join(folder, path));
     // Between a file and a folder there is a moment with neither, and a folder gets its mode last.
     const isOnTheWay =
@@ -292,7 +305,7 @@ export async function writeSteps(
     if (isSame(now, after)) continue;
     if (isSame(now, before) || isOnTheWay) {
       const metadata = (now.kind === after.kind ? now : after).metadata;
-      left.push({ path: join(folder, path), before: now, after: { ...after, metadata } });
+      left.push({ path: join(folder, path), before: now, after: { ...after, metadata }, modifiedMs });
       continue;
     }
 

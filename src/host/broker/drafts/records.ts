@@ -1,5 +1,6 @@
 import { Queries } from "../../store/database.ts";
-import { type Change, type Entry, isOversized, isSame } from "../checkpoints/entry.ts";
+import { type Entry, isOversized, isSame } from "../checkpoints/entry.ts";
+import type { Restoring } from "../checkpoints/restore.ts";
 import type { Gap } from "../checkpoints/summary.ts";
 
 export const DRAFT_SCHEMA = `CREATE TABLE IF NOT EXISTS draft (
@@ -24,7 +25,7 @@ export interface Touched {
 /** An apply, or the undoing of one. It is stored before any file changes. */
 export interface Delivery {
   /** To the person's folder. */
-  steps: Change[];
+  steps: Restoring[];
   /** The source of each file that is moved, which goes only once that file is in place. */
   sources: [path: string, source: string][];
   /** What becomes of each path's record once its step, if it has one, is taken. */

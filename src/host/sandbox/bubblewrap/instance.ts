@@ -9,6 +9,7 @@ import { attempt, inspect } from "../inspect.ts";
 import { type Link, proxyVariables } from "../network/link.ts";
 import { type Child, channelStdio, channelsOf, closePipes, startProcess, THROUGH_PIPE } from "../processes.ts";
 import { type Command, type RunningCommand, startFailure } from "../sandbox.ts";
+import { withGitMove } from "../view/git-mv.ts";
 import { clearMountPoints, closeMountPoints, type Mount, mountArguments } from "./mounts.ts";
 import { FIRST_TO_BE_KILLED, limitProcesses } from "./resources.ts";
 
@@ -113,7 +114,7 @@ export class Instance {
   }
 
   /** Unless it `stays`, the sandbox ends with the command. A rejection means that nothing ran. */
-  async run({ script, link }: Command, stays: boolean): Promise<RunningCommand> {
+  async run({ script, link, boundary }: Command, stays: boolean): Promise<RunningCommand> {
     const child = this.#child;
     if (this.#isIdle) this.#signal("SIGCONT");
     this.#isIdle = false;
@@ -133,7 +134,8 @@ export class Instance {
 
     const { env, programs } = this.#plan;
     const exports = Object.entries(proxyVariables(link, env)).map(([name, value]) => ["export", `${name}=${value}`]);
-    const line = [...exports, ["exec", programs.bash, "--norc", "-c", script, "bash"]].map(quoteWords).join("; ");
+    const whole = boundary.view ? withGitMove(script) : script;
+    const line = [...exports, ["exec", programs.bash, "--norc", "-c", whole, "bash"]].map(quoteWords).join("; ");
     if (stays) return this.#runAndStay(line);
 
     child.stdin.write(inside(line, "exit $code"));
