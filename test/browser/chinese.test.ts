@@ -90,8 +90,9 @@ test("the rows of the jobs, memory and browser tools, the turns in Usage and the
     ],
   });
   const id = await app.start("你好", { name: "问候", mode: "yolo" });
-  await app.waitForEnd(id);
   await using page = await openPage(conversationUrl(app, id), CHINESE);
+  await button(page, "允许一次").click();
+  await app.waitForEnd(id);
   await expectChinese(page, "超过 64 KB", "列出", "添加（关于你）喜欢喝茶", "读取页面");
 
   await page.getByRole("textbox", { name: "消息" }).fill("/export markdown ");
@@ -101,7 +102,7 @@ test("the rows of the jobs, memory and browser tools, the turns in Usage and the
   expect(markdown).toContain("**jobs** 列出 (已完成)");
   expect(markdown.replace(/```.*?```/gs, "").match(SENTENCE)).toBeNull();
 
-  await page.getByRole("button", { name: /查看用量|显示用量/ }).click();
+  await page.getByRole("button", { name: /查看用量/ }).click();
   await expectChinese(page, "第 1 轮");
 });
 

@@ -12,7 +12,7 @@ const cells = (place, name) =>
     .getByRole("cell")
     .allTextContents();
 
-test("a spent budget asks, the usage shows by run, request and day, and the form changes the budget", async () => {
+test("a spent budget asks, the usage shows by turn, request and day, and the form changes the budget", async () => {
   await using app = await startApp({
     script: [reply(bash("printf x >> ran.txt"), usage(2000, 100)), fail(503), reply(say("Done"), usage(2400, 100))],
     config: ({ baseUrl }) => {
@@ -33,10 +33,10 @@ test("a spent budget asks, the usage shows by run, request and day, and the form
   expect(app.read("ran.txt")).toBe("x");
 
   await button(page, "25% Context: 2,500 of 10,000 tokens, final. Show usage").click();
-  await button(page, /^Run 2/).click();
+  await button(page, /^Turn 1/).click();
   expect(await cells(page, "local/m1")).toEqual(["4,400", "200", "0", "0", "$0.54"]);
   expect(await cells(page, "Retry before output")).toEqual(["1", expect.stringMatching(/ s$/), "2,500", "$0.29"]);
-  await page.getByRole("region", { name: "Turns and their requests" }).getByText("SERVER").waitFor();
+  await page.getByRole("region", { name: "Turns and their requests" }).getByText("Provider error").waitFor();
 
   await page.getByText("$0.29 of $0.20 since you allowed as much again").waitFor();
 
