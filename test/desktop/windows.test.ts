@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
@@ -134,4 +135,47 @@ describe.for(["native", "chromium"])("the %s window", { timeout: 120_000 }, (kin
     expect(await again.command.kill("SIGTERM")).toMatchObject({ code: 0 });
     expect(app.exists("ran")).toBe(false);
   });
+});
+
+test("the native window undoes, grows its field, says where a download is, and keeps its zoom and language", {
+  timeout: 120_000,
+}, async ({ skip }) => {
+  const reason = BELAY_TEST_NO_DESKTOP ?? BELAY_TEST_NO_NATIVE;
+  skip(Boolean(reason), reason);
+  await using app = await startApp({ script: [say("Hello")] });
+  writeFiles(app.userHome, { "Downloads/old": "" });
+  await app.waitForEnd(await app.start("Go", { name: "Talk" }));
+
+  const { command, until } = startDesktop(app, screen, "native");
+  await until(`document.querySelector("textarea") && (localStorage.setItem("belay.language", "zh-CN"), true)`);
+  const [window] = await screen.windows(1);
+  await screen.press(window, "ctrl+r");
+  await until(shows("新对话"));
+  await until(click("a", "Talk"));
+  await until(shows("Hello"));
+
+  const field = `document.querySelector("textarea")`;
+  const height = await until(`(${field}.focus(), ${field}.offsetHeight)`);
+  await screen.press(window, "shift+Return");
+  await until(`${field}.offsetHeight > ${height}`);
+  await screen.press(window, "ctrl+z");
+  await until(`${field}.value === "" && ${field}.offsetHeight === ${height}`);
+
+  await screen.run("xdotool", "type", "/export markdown");
+  await until(`${field}.value === "/export markdown"`);
+  await screen.press(window, "Return");
+  const downloads = join(app.userHome, "Downloads");
+  expect(await screen.takeNotification("dismiss")).toBe(`${downloads}: 已下载到此文件夹`);
+  expect(readdirSync(downloads)).toContainEqual(expect.stringMatching(/^Talk.*\.md$/));
+
+  const width = await until("innerWidth");
+  await screen.press(window, "ctrl+plus");
+  await until(`innerWidth < ${width}`);
+  await screen.press(window, "ctrl+q");
+  await command.waitForExit();
+  expect(JSON.parse(app.read(join(app.home, "desktop/size.json")))).toMatchObject({ language: "zh-CN" });
+
+  const again = startDesktop(app, screen, "native");
+  await again.until(`${field} && innerWidth < ${width}`);
+  await again.command.kill("SIGTERM");
 });
