@@ -86,6 +86,16 @@ export const NewChannel = ChannelFields.extend({
 });
 export type NewChannel = z.infer<typeof NewChannel>;
 
+/** An address or token that it leaves out stays, and any other field goes back to its default. */
+export const ChannelChange = NewChannel.omit({
+  name: true,
+  type: true,
+  replace: true,
+  tokenEnv: true,
+  appTokenEnv: true,
+});
+export type ChannelChange = z.infer<typeof ChannelChange>;
+
 /** `skipped`: the item left the inbox first. `unknown`: it still waited in a backup that was restored. */
 export const DeliveryState = z.enum(["waiting", "sent", "skipped", "failed", "unknown"]);
 export type DeliveryState = z.infer<typeof DeliveryState>;
@@ -94,7 +104,7 @@ export const ChannelInfo = z.object({
   name: z.string(),
   type: ChannelType,
   url: z.string().optional().describe("Of a webhook only the origin, since the rest is often its secret"),
-  workspace: z.string().optional(),
+  ...ChannelFields.pick({ workspace: true, mode: true, assistant: true, kinds: true, delaySeconds: true }).shape,
   state: z.enum(["ready", "unpaired", "failing"]),
   pairedWith: z.string().optional(),
   isPairing: z.boolean().describe("Whether a pairing code is waiting to be sent"),

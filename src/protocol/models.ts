@@ -49,6 +49,7 @@ export const RouteInfo = z.object({
   chosenModels: z.array(ModelConfig).optional().describe("Its models in config.json. Absent: the whole catalogue"),
   modelDetails: RouteConfig.shape.modelDetails,
   patience: Patience.optional().describe("As config.json has it"),
+  compat: RouteConfig.shape.compat,
   usualPatience: Patience.optional().describe("What holds where that says nothing"),
   problem: z.string().optional().describe("Why the route cannot be used, such as a missing key"),
   phrases: Phrases,
@@ -85,9 +86,11 @@ export const RouteInput = RouteAddress.extend({
     .describe("A bare name keeps that model's details. Empty: all that the catalogue or the server lists"),
   modelDetails: RouteConfig.shape.modelDetails,
   patience: Patience.optional().describe("What it leaves out goes back to its default"),
+  compat: RouteConfig.shape.compat,
   base: z
     .strictObject({
       patience: Patience.optional(),
+      compat: RouteConfig.shape.compat,
       configured: z.boolean().optional(),
       baseUrl: z.string().optional(),
       storedAccount: z.string().nullable().optional().describe("The first stored account, whose key apiKey replaces"),

@@ -115,6 +115,8 @@ test("a schedule's form and an assistant's skills come back after a reload", asy
   await app.api.removeSkill({ query: { name: "tidy" } });
   await page.reload();
   await page.getByText("These skills are missing or switched off: tidy").waitFor();
+  await page.goto(app.address.origin);
+  await page.getByTitle("These skills are missing or switched off: tidy").waitFor();
 
   await page.goto(`${app.address.origin}/schedules`);
   await page.locator("main button:has(.lucide-plus)").click();
@@ -190,4 +192,30 @@ test("an MCP server is renamed with its rules, and an agent is added, switched o
   await button(page.getByRole("dialog"), "Remove").click();
   await page.getByRole("listitem", { name: "mine" }).waitFor({ state: "detached" });
   expect(configOf(app).agents).toEqual({});
+});
+
+test("a provider's compat is set line by line, and a mistake is shown at the field", async () => {
+  await using app = await startApp();
+  await app.serve();
+  await using page = await openPage(addressOf(app, "/settings/providers"));
+  await button(page, /^local/).click();
+  await page.getByText("Where its server departs").click();
+
+  async function save(text: string) {
+    await page.getByLabel("Its compat settings").fill(text);
+    await page.getByRole("button", { name: "Save changes" }).click();
+  }
+
+  await save("supportsFinishReasn: false");
+  await page.locator("[name=compat][aria-invalid]").waitFor();
+  await save('"supportsFinishReason": false,\n\nthinkingFormat: qwen');
+  await expect
+    .poll(() => configOf(app).routes.local.compat)
+    .toEqual({ supportsFinishReason: false, thinkingFormat: "qwen" });
+  await page
+    .getByRole("status")
+    .getByText(/^(?!Unsaved).*saved/i)
+    .waitFor();
+  await save("");
+  await expect.poll(() => configOf(app).routes.local.compat).toBeUndefined();
 });

@@ -3,7 +3,7 @@ import { expect, test } from "vitest";
 import { startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { bash, fail, say, write } from "../../src/testkit/model-server/script.ts";
-import { button, card, conversationUrl, finished, panel, see } from "./steps.ts";
+import { button, card, conversationUrl, finished, panel, pickMode, see } from "./steps.ts";
 
 const openPage = shareBrowser();
 const phone = (width = 375, height = 553) => ({ viewport: { width, height }, hasTouch: true, isMobile: true });
@@ -113,4 +113,39 @@ test("on a phone, a job leaves room for the title, and a dialog's buttons are in
   await button(page, /^Folder:/).tap();
   await page.getByText("Parent folder").waitFor();
   expect(await isInSight(button(page, "New empty folder"))).toBe(true);
+});
+
+test("on a phone, a plan is carried out in the mode that was left for it, unless another is picked", async () => {
+  await using app = await startApp({ script: () => say("Fine") });
+  const id = await app.start("Hello", { mode: "auto_edit" });
+  await using page = await openPage(conversationUrl(app, id), phone());
+  const choice = page.getByLabel("Mode for the work");
+  await finished(page);
+
+  await pickMode(page, "plan");
+  await choice.waitFor();
+  await page.reload();
+  expect([await choice.inputValue(), await isInSight(choice)]).toEqual(["auto_edit", true]);
+  await choice.selectOption("auto");
+  await button(page, "Approve plan").click();
+  await finished(page, 2);
+  expect((await app.snapshot(id)).conversation.extra.sessionMode).toBe("auto");
+});
+
+test("on a phone, a draft's line numbers have room for a finger, and an upload that a reload cut off is named", async () => {
+  await using app = await startApp({ script: [write("new.txt", "one\ntwo\n"), say("Done")] });
+  const id = await app.start("Write", { draft: true });
+  await app.waitForEnd(id);
+  await using page = await openPage(conversationUrl(app, id), phone());
+
+  await page.route("**/uploads?*", () => {});
+  await page
+    .getByTestId("file-upload-input")
+    .setInputFiles({ name: "slow.txt", mimeType: "text/plain", buffer: Buffer.from("x") });
+  await button(page, "Cancel the upload of slow.txt").waitFor();
+  await page.reload();
+  await page.getByText("slow.txt was still uploading").waitFor();
+
+  await page.goto(`${app.address.origin}${new URL(page.url()).pathname}?draft`);
+  expect((await button(page, /line 2/).boundingBox())?.height).toBeGreaterThanOrEqual(32);
 });

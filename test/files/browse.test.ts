@@ -69,10 +69,12 @@ test("nothing outside the boundary is listed, described or read", async () => {
         status: 403,
       });
     }
+    expect(await app.api.lookUpFile({ params, query: { path } })).toEqual({});
   }
 });
 
 test("what is missing or not a regular file is refused with its cause", async () => {
+  expect(await app.api.lookUpFile({ params, query: { path: "absent" } })).toEqual({});
   await expect(bytes("absent")).rejects.toMatchObject({ status: 404 });
   await expect(bytes("pipe")).rejects.toThrow("not a regular file");
   await expect(list("page9.html")).rejects.toThrow("not a directory");

@@ -1,5 +1,7 @@
 import type { Status } from "../../protocol/api.ts";
+import type { Assistant } from "../../protocol/config.ts";
 import { OWN_ROUTE } from "../../protocol/own-route.ts";
+import type { SkillCommand } from "../../protocol/skills.ts";
 import { isUsable } from "../state/host.ts";
 import { t } from "../text/translate.ts";
 
@@ -16,4 +18,14 @@ export function whyBroken({ agents, routes }: Status, named: { agent?: string; m
       (isUsable(route) && route.models.some(({ ref, id }) => model === ref || model === id)),
   );
   return isOffered ? undefined : t("composer.broken.model", { name: model });
+}
+
+/** The same for an assistant, or else which of its skills it would lack, once those on offer are known. */
+export function problemOf(status: Status, assistant: Assistant, offered?: SkillCommand[]): string | undefined {
+  const names = offered ? missingSkills(assistant.skills ?? [], offered).join(", ") : "";
+  return whyBroken(status, assistant) ?? (names ? t("composer.broken.skills", { names }) : undefined);
+}
+
+export function missingSkills(names: string[], offered: SkillCommand[]): string[] {
+  return names.filter((name) => !offered.some((skill) => skill.name.toLowerCase() === name.toLowerCase()));
 }

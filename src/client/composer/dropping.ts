@@ -1,4 +1,5 @@
 import { type ClipboardEvent, useEffect, useState } from "react";
+import { nativeAlert } from "../state/native.ts";
 import { t } from "../text/translate.ts";
 import { attachFiles, refuse } from "./uploads.ts";
 
@@ -11,7 +12,12 @@ export function useDropping(place: string): boolean {
 
     function follow(event: DragEvent): void {
       const { type, dataTransfer, relatedTarget } = event;
-      if (event.defaultPrevented || !dataTransfer?.types.includes("Files")) return;
+      if (event.defaultPrevented || !dataTransfer) return;
+      if (isWithheld(dataTransfer)) {
+        event.preventDefault();
+        if (type === "drop") refuse(place, t("composer.attach.withheld"));
+      }
+      if (!dataTransfer.types.includes("Files")) return;
 
       event.preventDefault();
       setOver(type === "dragover" || (type === "dragleave" && relatedTarget !== null));
@@ -29,12 +35,37 @@ export function useDropping(place: string): boolean {
 
 export function attachPasted(place: string, event: ClipboardEvent): void {
   const { files, types } = event.clipboardData;
+  // WebKitGTK leaves a picture out of the event.
+  if (types.length === 0 && nativeAlert) void attachCopiedPicture(place);
+  if (isWithheld(event.clipboardData)) refuse(place, t("composer.attach.withheld"));
+
   // Office programs put a picture of the selection beside its text.
   const isRichText = types.includes("text/html") && types.includes("text/plain");
   if (files.length === 0 || isRichText) return;
 
   event.preventDefault();
   attachTransferred(place, event.clipboardData);
+}
+
+/** Of a file manager's file, WebKitGTK gives a page only an empty list of addresses. */
+function isWithheld(transfer: DataTransfer): boolean {
+  const { types } = transfer;
+  return (
+    Boolean(nativeAlert) &&
+    types.includes("text/uri-list") &&
+    !types.includes("Files") &&
+    !transfer.getData("text/uri-list")
+  );
+}
+
+async function attachCopiedPicture(place: string): Promise<void> {
+  const type = "image/png";
+  try {
+    const item = (await navigator.clipboard.read()).find(({ types }) => types.includes(type));
+    if (item) await attachFiles(place, [new File([await item.getType(type)], "image.png", { type })]);
+  } catch {
+    refuse(place, t("composer.attach.withheld"));
+  }
 }
 
 function attachTransferred(place: string, { items }: DataTransfer): void {

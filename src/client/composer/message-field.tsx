@@ -1,6 +1,7 @@
 import { type KeyboardEvent, type ReactNode, type RefObject, useId, useLayoutEffect, useState } from "react";
 import { flushSync } from "react-dom";
 import { isDialogOpen } from "../controls/focus.ts";
+import { GrowingField } from "../controls/growing-field.tsx";
 import { isComposing, isSubmit, isTouchScreen } from "../controls/keys.ts";
 import { changeUnsent } from "../state/unsent.ts";
 import { t } from "../text/translate.ts";
@@ -103,17 +104,15 @@ export function MessageField(props: MessageFieldProps): ReactNode {
 
   return (
     <>
-      <textarea
+      <GrowingField
         ref={field}
         data-composer
-        // biome-ignore lint/a11y/noAutofocus: writing a message is what the page is for
         autoFocus={!isTouchScreen() && !isDialogOpen()}
         aria-label={t("composer.message")}
         aria-autocomplete="list"
         aria-controls={items.length > 0 ? listId : undefined}
         aria-activedescendant={items.length > 0 ? `${listId}-${active}` : undefined}
         placeholder={placeholder}
-        rows={1}
         value={text}
         onChange={({ target }) => edit(target)}
         onSelect={({ currentTarget }) => noteCaret(currentTarget)}
@@ -121,7 +120,7 @@ export function MessageField(props: MessageFieldProps): ReactNode {
         onBlur={() => setFocused(false)}
         onKeyDown={press}
         onPaste={(event) => attachPasted(place, event)}
-        className={`field-sizing-content w-full shrink-0 resize-none px-4 pt-3 pb-1 outline-none pointer-coarse:text-[16px] ${className}`}
+        className={`w-full shrink-0 px-4 pt-3 pb-1 outline-none pointer-coarse:text-[16px] ${className}`}
       />
       <span aria-live="polite" className="sr-only">
         {items.length > 0 ? t("composer.suggestions.count", { count: items.length }) : suggestions?.note}

@@ -1,3 +1,4 @@
+import { useEffect } from "react";
 import { create } from "zustand";
 import type { ConversationId } from "../../protocol/ids.ts";
 import { call, failureOf } from "../state/connection/api.ts";
@@ -8,6 +9,7 @@ import { uploadFile } from "../state/upload.ts";
 import { language, t } from "../text/translate.ts";
 import { wordFailure, wordLater } from "../text/words.ts";
 
+const INTERRUPTED = "belay.interrupted.";
 const THUMBNAIL_PX = 96;
 /** Thumbnails are stored with the unsent message, and the browser's storage is small. */
 const MAX_THUMBNAILS = 24;
@@ -31,7 +33,21 @@ const IDLE: Uploading = { pending: [], refusals: [] };
 /** By place. It outlives the composer, so an upload goes on while the person looks at another page. */
 const useUploadings = create<Record<string, Uploading>>(() => ({}));
 
+// A page cannot open a file again by itself, so the next one can only say which are missing.
+window.addEventListener("pagehide", ({ persisted }) => {
+  if (persisted) return;
+  for (const [place, { pending }] of Object.entries(useUploadings.getState())) {
+    sessionStorage.setItem(INTERRUPTED + place, JSON.stringify(pending.map(({ name }) => name)));
+  }
+});
+
 export function useUploading(place: string): Uploading {
+  useEffect(() => {
+    const names: string[] = JSON.parse(sessionStorage.getItem(INTERRUPTED + place) ?? "[]");
+    sessionStorage.removeItem(INTERRUPTED + place);
+    for (const name of names) refuse(place, t("composer.attach.interrupted", { name }));
+  }, [place]);
+
   return useUploadings((places) => places[place] ?? IDLE);
 }
 

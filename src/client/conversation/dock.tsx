@@ -9,12 +9,13 @@ import { DraftStrip } from "../panel/drafts/strip.tsx";
 import { call, failureOf } from "../state/connection/api.ts";
 import { useFollowed } from "../state/followed.ts";
 import { useOnline } from "../state/host.ts";
+import { keep } from "../state/kept.ts";
 import { useFailure } from "../state/requests.ts";
 import { useSentCount } from "../state/unsent.ts";
 import { t } from "../text/translate.ts";
 import { ApprovalCard } from "../views/approvals/approval-card.tsx";
 import { DialogCard } from "../views/approvals/dialog-card.tsx";
-import { PlanStrip } from "../views/approvals/plan-strip.tsx";
+import { afterPlanKey, PlanStrip } from "../views/approvals/plan-strip.tsx";
 import { UnknownEffects } from "../views/effects/unknown-effects.tsx";
 import { AgentOffers } from "./acp/offers.tsx";
 import { PlanProgress } from "./acp/plan.tsx";
@@ -57,6 +58,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
   }
 
   function change(body: ConversationChange): void {
+    if (body.mode === "plan" && mode !== "plan") keep(afterPlanKey(conversationId), mode);
     watch(call("changeConversation", { params, body }));
   }
 
@@ -83,7 +85,7 @@ export function Dock({ conversation, status }: { conversation: Conversation; sta
         <ResumeStrip conversation={conversation} />
       )}
       {!approval && <PlanProgress />}
-      <PlanStrip conversation={conversation} defaultMode={status.defaultMode} />
+      <PlanStrip conversation={conversation} agent={agent} defaultMode={status.defaultMode} />
       {state.dialog && <DialogCard key={state.dialog.id} conversationId={conversationId} dialog={state.dialog} />}
       <Queue conversation={conversation} canSteer={canSteer} />
 

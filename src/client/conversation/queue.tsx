@@ -2,6 +2,7 @@ import { ArrowUp, Clock, CornerDownRight, Paperclip, X } from "lucide-react";
 import { type KeyboardEvent, type ReactNode, useState } from "react";
 import type { Conversation, QueueChange, QueuedMessage } from "../../protocol/conversations.ts";
 import { Button, IconButton } from "../controls/button.tsx";
+import { GrowingField } from "../controls/growing-field.tsx";
 import { isComposing, isSubmit } from "../controls/keys.ts";
 import { FailureNotice } from "../controls/notice.tsx";
 import { call } from "../state/connection/api.ts";
@@ -141,14 +142,13 @@ function Editor({ message, takesFocus, onSave, onCancel }: EditorProps): ReactNo
 
   return (
     <div className="flex shrink-0 items-end gap-2">
-      <textarea
+      <GrowingField
         ref={takesFocus ? focusAtEnd : undefined}
         aria-label={t("composer.editing")}
-        rows={1}
         value={text}
         onChange={(event) => setText(event.target.value)}
         onKeyDown={press}
-        className="input field-sizing-content max-h-32 resize-none"
+        className="input max-h-32"
       />
       <Button onClick={onCancel}>{t("common.cancel")}</Button>
       <Button tone="primary" disabled={blank} onClick={() => onSave(text)}>

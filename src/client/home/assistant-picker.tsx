@@ -1,10 +1,12 @@
 import { Pencil, Plus, Sparkles, TriangleAlert } from "lucide-react";
-import type { ReactNode } from "react";
+import { type ReactNode, useCallback } from "react";
 import { Link } from "wouter";
 import type { Status } from "../../protocol/api.ts";
 import { iconOf, isReadyId, type NamedAssistant } from "../composer/assistants.ts";
-import { whyBroken } from "../composer/broken.ts";
+import { problemOf } from "../composer/broken.ts";
 import { Button, buttonClass } from "../controls/button.tsx";
+import { call } from "../state/connection/api.ts";
+import { useLoaded } from "../state/requests.ts";
 import { t } from "../text/translate.ts";
 
 const PRESSED = "aria-pressed:border-accent aria-pressed:bg-accent-soft aria-pressed:text-accent";
@@ -18,20 +20,24 @@ interface PickerProps {
 
 /** The ready ones are cards, which tell a newcomer what Belay is for. The person's own need only their names. */
 export function AssistantPicker({ status, assistants, selected, onChange }: PickerProps): ReactNode {
+  const namesSkills = assistants.some(({ skills }) => skills?.length);
+  const { value: skills } = useLoaded(
+    useCallback(async () => (namesSkills ? call("listAssistantSkills") : undefined), [namesSkills]),
+  );
   const cards = assistants.filter(({ id }) => isReadyId(id));
   const chips = assistants.filter(({ id }) => !isReadyId(id));
   const pressing = (id: string) => ({
     "aria-pressed": id === selected?.id,
     onClick: () => onChange(id === selected?.id ? undefined : id),
   });
-  const note = selected && chips.includes(selected) && (whyBroken(status, selected) ?? selected.description);
+  const note = selected && chips.includes(selected) && (problemOf(status, selected, skills) ?? selected.description);
 
   return (
     <fieldset aria-label={t("home.assistants.title")} className="mt-4 flex min-w-0 flex-wrap justify-center gap-1.5">
       <div className="mb-1 grid w-full grid-cols-2 gap-2 empty:hidden sm:auto-cols-fr sm:grid-flow-col sm:grid-cols-none">
         {cards.map((assistant) => {
           const { id, name, description } = assistant;
-          const [Icon, broken] = [iconOf(id), whyBroken(status, assistant)];
+          const [Icon, broken] = [iconOf(id), problemOf(status, assistant, skills)];
           return (
             <button
               key={id}
@@ -55,7 +61,7 @@ export function AssistantPicker({ status, assistants, selected, onChange }: Pick
 
       {chips.map((assistant) => {
         const { id, name, description } = assistant;
-        const broken = whyBroken(status, assistant);
+        const broken = problemOf(status, assistant, skills);
         return (
           <Button
             key={id}

@@ -64,6 +64,15 @@ export class FileBrowser {
     });
   }
 
+  async lookUp(typed: string): Promise<{ path?: string }> {
+    try {
+      return { path: (await this.facts(typed)).path };
+    } catch (error) {
+      if (error instanceof BelayError) return {};
+      throw error;
+    }
+  }
+
   /** The file stays open until the stream is read to its end or cancelled. */
   async bytes(typed: string, limit = Infinity): Promise<ByteStream> {
     const file = await this.#at(typed, openFile);

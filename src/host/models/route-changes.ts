@@ -33,7 +33,13 @@ export function planRoute(config: Config, before: Route, input: RouteInput, fiel
     throw changedMeanwhile(say("models.theAddress", { id }));
   }
 
-  const next = { ...existing, ...fields, ...planModels(config, before, input), ...planPatience(existing, input) };
+  const next = {
+    ...existing,
+    ...fields,
+    ...planModels(config, before, input),
+    ...planPatience(existing, input),
+    ...planCompat(existing, input),
+  };
   const offered = next.models?.map((model) => `${id}/${model.id}`);
   const isDropped = (ref: string): boolean => ref.startsWith(`${id}/`) && offered?.includes(ref) === false;
   const losesDefault = fields.enabled === false && config.defaultModel?.startsWith(`${id}/`);
@@ -51,6 +57,13 @@ function planPatience(stored: RouteConfig = {}, { patience, base }: RouteInput):
   const versions = { base: read(base?.patience ?? stored), wanted: read(patience), current: read(stored) };
   const { retry = {}, idleTimeoutSeconds } = mergeEdits(["patience"], versions);
   return { retry: Object.keys(retry).length > 0 ? retry : undefined, idleTimeoutSeconds };
+}
+
+function planCompat({ compat: current = {} }: RouteConfig = {}, { compat: wanted, base }: RouteInput): RouteConfig {
+  if (!wanted) return {};
+
+  const compat = mergeEdits(["compat"], { base: base?.compat ?? current, wanted, current });
+  return { compat: Object.keys(compat).length > 0 ? compat : undefined };
 }
 
 function planModels(config: Config, before: Route, input: RouteInput): Pick<RouteConfig, "models" | "modelDetails"> {

@@ -259,6 +259,7 @@ export class RouteSetup {
       chosenModels: config.models,
       modelDetails: config.modelDetails,
       patience: { retry: config.retry ?? {}, idleTimeoutSeconds: config.idleTimeoutSeconds },
+      compat: config.compat,
       usualPatience: { retry: usualRetry(config), idleTimeoutSeconds: idleSecondsOf({ ...route, config: {} }) },
       models: models.map((model) => describeModel(route, model)),
     };

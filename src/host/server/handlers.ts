@@ -70,6 +70,7 @@ export function createHandlers(host: Host, previewKeys: PreviewKeys = new Previe
 
     listChannels: async () => (await host.channels()).list(),
     addChannel: async ({ body }) => (await host.channels()).add(body),
+    changeChannel: async ({ params, body }) => (await host.channels()).change(params.channel, body),
     pairChannel: async ({ params }) => (await host.channels()).pair(params.channel),
     testChannel: async ({ params }) => (await host.channels()).test(params.channel),
     removeChannel: async ({ params }) => done((await host.channels()).remove(params.channel)),
@@ -125,6 +126,7 @@ export function createHandlers(host: Host, previewKeys: PreviewKeys = new Previe
     listFileRoots: ({ params }) => browse(params.conversationId).roots(),
     listFiles: ({ params, query }) => browse(params.conversationId).list(query.path),
     getFileFacts: ({ params, query }) => browse(params.conversationId).facts(query.path),
+    lookUpFile: ({ params, query }) => browse(params.conversationId).lookUp(query.path),
     getFileText: ({ params, query }) => browse(params.conversationId).text(query.path),
     getFilePages: ({ params, query }) => browse(params.conversationId).pages(query.path),
     getFileBytes: ({ params, query }) => browse(params.conversationId).bytes(query.path, query.limit),

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ChannelInfo, ChannelTest, NewChannel, Pairing } from "../channels.ts";
+import { ChannelChange, ChannelInfo, ChannelTest, NewChannel, Pairing } from "../channels.ts";
 import { Done, type Endpoint } from "./endpoint.ts";
 
 const params = z.object({ channel: z.string() });
@@ -16,6 +16,15 @@ export const channelEndpoints = {
     path: "/api/channels",
     summary: "Add a channel. It carries only what reaches the inbox from now on",
     body: NewChannel,
+    reply: ChannelInfo,
+  },
+  changeChannel: {
+    method: "PUT",
+    path: "/api/channels/:channel",
+    summary:
+      "Change a channel. Its pairing stays, and its address and tokens unless given. Another server gets no old token",
+    params,
+    body: ChannelChange,
     reply: ChannelInfo,
   },
   pairChannel: {

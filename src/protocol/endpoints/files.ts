@@ -65,6 +65,14 @@ export const fileEndpoints = {
     query: atPath,
     reply: FileFacts,
   },
+  lookUpFile: {
+    method: "GET",
+    path: "/api/conversations/:conversationId/files/lookup",
+    summary: "The real path of what may be a file. That it is none is no failure",
+    params: inConversation,
+    query: atPath,
+    reply: FileFacts.pick({ path: true }).partial(),
+  },
   getFileText: {
     method: "GET",
     path: "/api/conversations/:conversationId/files/text",

@@ -2,10 +2,11 @@ import { navigate } from "wouter/use-browser-location";
 import type { Alert } from "../../../protocol/alerts.ts";
 import type { Conversation } from "../../../protocol/conversations.ts";
 import { useHost } from "../../state/host.ts";
+import { nativeAlert } from "../../state/native.ts";
 import { conversationPath } from "../../state/navigation.ts";
 import { t } from "../../text/translate.ts";
 import { type News, newsOf } from "./news.ts";
-import { nativeAlert, readPermission, useNotifications } from "./permission.ts";
+import { readPermission, useNotifications } from "./permission.ts";
 
 /** Long enough for another window to say that the person is looking at the conversation there. */
 const HOLD_MS = 400;

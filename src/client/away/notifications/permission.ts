@@ -1,9 +1,6 @@
 import { create } from "zustand";
 import { persist } from "zustand/middleware";
-import type { Alert } from "../../../protocol/alerts.ts";
-
-/** Only the native desktop window has it. */
-export const nativeAlert = (globalThis as { belayAlert?: (alert: Alert) => void }).belayAlert;
+import { nativeAlert } from "../../state/native.ts";
 
 export const useNotifications = create(persist(() => ({ wanted: true }), { name: "belay.notifications" }));
 

@@ -1,6 +1,7 @@
 import { type KeyboardEvent, type ReactNode, useEffect, useRef } from "react";
 import { Button } from "../../controls/button.tsx";
 import { isTyping } from "../../controls/focus.ts";
+import { GrowingField } from "../../controls/growing-field.tsx";
 import { isComposing, isSubmit } from "../../controls/keys.ts";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { keep } from "../../state/kept.ts";
@@ -40,13 +41,13 @@ export function Editor({ message, text }: { message: TextMessage; text: string }
 
   return (
     <div className="mb-2 w-full space-y-2 rounded-2xl border border-accent bg-surface p-2 shadow-card">
-      <textarea
+      <GrowingField
         ref={field}
         aria-label={t("conversation.resend.field")}
         value={text}
         onChange={({ target }) => keep(rewriteKey(message), target.value)}
         onKeyDown={onKeyDown}
-        className="field-sizing-content block max-h-[50dvh] min-h-14 w-full resize-none px-2 py-1 outline-none pointer-coarse:text-[16px]"
+        className="block max-h-[50dvh] min-h-14 w-full px-2 py-1 outline-none pointer-coarse:text-[16px]"
       />
       <FailureNotice failure={action.failure} />
       <div className="flex items-center gap-2 pl-2">

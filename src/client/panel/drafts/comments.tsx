@@ -4,6 +4,7 @@ import { create } from "zustand";
 import type { LineComment } from "../../../protocol/drafts.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
 import { IconButton } from "../../controls/button.tsx";
+import { GrowingField } from "../../controls/growing-field.tsx";
 import { isComposing } from "../../controls/keys.ts";
 import { call } from "../../state/connection/api.ts";
 import { randomId } from "../../state/connection/identity.ts";
@@ -143,7 +144,7 @@ export function Comment({ draft, anchor: { id, path, lines }, found }: CommentPr
           />
         </blockquote>
       )}
-      <textarea
+      <GrowingField
         ref={field}
         aria-label={t("drafts.comment.field", { place })}
         placeholder={t("drafts.comment.placeholder")}
@@ -152,7 +153,7 @@ export function Comment({ draft, anchor: { id, path, lines }, found }: CommentPr
         onChange={({ target }) => changeNotes(draft, { texts: { ...readNotes(draft).texts, [id]: target.value } })}
         onFocus={() => useCurrent.setState({ id })}
         onKeyDown={leaveOnEscape}
-        className="field-sizing-content block max-h-60 min-h-9 w-full resize-none px-3 pb-2 text-sm outline-none pointer-coarse:text-[16px]"
+        className="block max-h-60 min-h-9 w-full px-3 pb-2 text-sm outline-none pointer-coarse:text-[16px]"
       />
     </div>
   );

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import type { Status } from "../../../protocol/api.ts";
 import type { Assistant } from "../../../protocol/config.ts";
 import type { SkillCommand } from "../../../protocol/skills.ts";
-import { whyBroken } from "../../composer/broken.ts";
+import { missingSkills, whyBroken } from "../../composer/broken.ts";
 import { ModelPicker } from "../../composer/model-picker.tsx";
 import { Button, IconButton } from "../../controls/button.tsx";
 import { Checkbox, Field, useFieldError } from "../../controls/fields.tsx";
@@ -166,10 +166,6 @@ function SkillChoice({ offered, value, onChange }: SkillChoiceProps): ReactNode 
       <p className="text-faint text-xs">{t("home.assistants.skillsHint")}</p>
     </fieldset>
   );
-}
-
-export function missingSkills(names: string[], offered: SkillCommand[]): string[] {
-  return names.filter((name) => !offered.some((skill) => skill.name.toLowerCase() === name.toLowerCase()));
 }
 
 interface OptionalProps<Value> {

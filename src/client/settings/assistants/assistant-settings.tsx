@@ -4,7 +4,7 @@ import type { Status } from "../../../protocol/api.ts";
 import type { Assistant, Assistants } from "../../../protocol/config.ts";
 import type { SkillCommand } from "../../../protocol/skills.ts";
 import { iconOf, isReadyId, loadAssistants, type NamedAssistant } from "../../composer/assistants.ts";
-import { whyBroken } from "../../composer/broken.ts";
+import { problemOf } from "../../composer/broken.ts";
 import { Button, IconButton } from "../../controls/button.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Loading } from "../../controls/placeholders.tsx";
@@ -15,7 +15,7 @@ import { useLoaded } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 import { defuse } from "../../text/visible.tsx";
 import { switchingOff, useConfirming } from "../confirming.tsx";
-import { AssistantForm, missingSkills } from "./assistant-form.tsx";
+import { AssistantForm } from "./assistant-form.tsx";
 
 const loadSkills = (): Promise<SkillCommand[]> => call("listAssistantSkills");
 
@@ -60,11 +60,6 @@ export function AssistantSettings({ status }: { status: Status }): ReactNode {
     });
   }
 
-  function problemOf(assistant: Assistant): string | undefined {
-    const names = skills.value ? missingSkills(assistant.skills ?? [], skills.value).join(", ") : "";
-    return whyBroken(status, assistant) ?? (names ? t("uses.broken.skills", { names }) : undefined);
-  }
-
   if (!assistants) return failure ? <FailureNotice failure={failure} /> : <Loading />;
 
   return (
@@ -75,7 +70,7 @@ export function AssistantSettings({ status }: { status: Status }): ReactNode {
           <Row
             key={assistant.id}
             assistant={assistant}
-            problem={problemOf(assistant)}
+            problem={problemOf(status, assistant, skills.value)}
             onEdit={() => setEditedId(assistant.id)}
             onRemove={() => remove(assistant)}
             onSwitch={(on) => switchTo(on, assistant)}

@@ -6,6 +6,7 @@ import { CopyButton } from "../../controls/copy-button.tsx";
 import { FailureNotice, Notice } from "../../controls/notice.tsx";
 import { call } from "../../state/connection/api.ts";
 import { useHost } from "../../state/host.ts";
+import { isKept } from "../../state/kept.ts";
 import { useAction, useLoaded } from "../../state/requests.ts";
 import { shortPath } from "../../state/short-path.ts";
 import { formatMoment, formatTime } from "../../text/format.ts";
@@ -13,7 +14,7 @@ import { t } from "../../text/translate.ts";
 import { Visible } from "../../text/visible.tsx";
 import { useWords } from "../../text/words.ts";
 import { Confirmation, removing } from "../confirming.tsx";
-import { AddChannel, isChat } from "./add-channel.tsx";
+import { ChannelForm, draftKey, isChat } from "./channel-form.tsx";
 
 const STATE_COLOURS = { ready: "text-muted", unpaired: "text-warning", failing: "text-danger" };
 
@@ -28,21 +29,22 @@ export function ChannelSettings({ status }: { status: Status }): ReactNode {
       <FailureNotice failure={failure} />
       <ul className="divide-y rounded-xl border bg-surface empty:hidden">
         {channels?.map((channel) => (
-          <ChannelRow key={channel.name} channel={channel} />
+          <ChannelRow key={channel.name} channel={channel} folders={status.recentFolders} />
         ))}
         {channels?.length === 0 && <li className="px-4 py-3 text-faint text-sm">{t("channels.none")}</li>}
       </ul>
-      <AddChannel folders={status.recentFolders} />
+      <ChannelForm folders={status.recentFolders} />
     </>
   );
 }
 
-function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
+function ChannelRow({ channel, folders }: { channel: ChannelInfo; folders: string[] }): ReactNode {
   const word = useWords();
   const { name, type, url, workspace, state, pairedWith, isPairing, problem, waiting, lastSentAt } = channel;
   const [pairing, setPairing] = useState<Pairing>();
   const [tested, setTested] = useState<ChannelTest>();
   const [isRemoving, setRemoving] = useState(false);
+  const [isEditing, setEditing] = useState(isKept(draftKey(channel)));
   const action = useAction();
   const params = { channel: name };
 
@@ -83,6 +85,9 @@ function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
         <Button disabled={action.busy || (isChat(type) && !pairedWith)} onClick={test}>
           {t("channels.test")}
         </Button>
+        <Button tone="quiet" aria-expanded={isEditing} onClick={() => setEditing(!isEditing)}>
+          {t("channels.edit")}
+        </Button>
         <Button tone="quiet" onClick={() => setRemoving(true)}>
           {t("channels.remove")}
         </Button>
@@ -101,6 +106,7 @@ function ChannelRow({ channel }: { channel: ChannelInfo }): ReactNode {
         <Notice level="info">{t(tested.answers ? "channels.sentWithAnswers" : "channels.sentNoticesOnly")}</Notice>
       )}
       <FailureNotice failure={action.failure} />
+      {isEditing && <ChannelForm folders={folders} edited={channel} onClose={() => setEditing(false)} />}
       {isRemoving && (
         <Confirmation
           {...removing(name, t("channels.removeText"))}

@@ -3,7 +3,7 @@ import type { FoundModel, ModelInfo, Patience, RouteInfo } from "../../../protoc
 import type { Use } from "../../../protocol/uses.ts";
 import { Button } from "../../controls/button.tsx";
 import { CardToggle } from "../../controls/card-toggle.tsx";
-import { Form, SaveRow, TextField } from "../../controls/form.tsx";
+import { Form, filledLines, LinesField, More, SaveRow, TextField } from "../../controls/form.tsx";
 import { FailureNotice } from "../../controls/notice.tsx";
 import { Switch } from "../../controls/switch.tsx";
 import { call } from "../../state/connection/api.ts";
@@ -95,14 +95,30 @@ function Badge({ route }: { route: RouteInfo }): ReactNode {
   );
 }
 
-type Editable = ModelChoice & { baseUrl: string; patience: Patience };
+type Editable = ModelChoice & { baseUrl: string; patience: Patience; compat: string[] };
+
+/** From lines such as `supportsStore: false`. The host knows the names and their values. */
+function readCompat(lines: string[]): RouteInfo["compat"] {
+  const entries = filledLines(lines).map((line) => {
+    const [name, value = ""] = line.replace(/[",]/g, "").split(/\s*:\s*(.*)/);
+    return [name, value === "true" || value === "false" ? value === "true" : value];
+  });
+  return Object.fromEntries(entries);
+}
 
 function RouteForm({ route }: { route: RouteInfo }): ReactNode {
   const { id, chosenModels = [], modelDetails = [], patience = {} } = route;
-  const stored: Editable = { baseUrl: route.baseUrl, models: chosenModels, modelDetails, patience };
+  const compat = Object.entries(route.compat ?? {}).map(([name, value]) => `${name}: ${value}`);
+  const stored: Editable = { baseUrl: route.baseUrl, models: chosenModels, modelDetails, patience, compat };
   const edit = useEdit(`route.${id}`, stored, {
     save(draft, base) {
-      const body = { ...draft, baseUrl: draft.baseUrl === base.baseUrl ? undefined : draft.baseUrl, base };
+      const baseUrl = draft.baseUrl === base.baseUrl ? undefined : draft.baseUrl;
+      const body = {
+        ...draft,
+        baseUrl,
+        compat: readCompat(draft.compat),
+        base: { ...base, compat: readCompat(base.compat) },
+      };
       return call("saveRoute", { params: { routeId: id }, body });
     },
     refresh: refreshStatus,
@@ -149,6 +165,16 @@ function RouteForm({ route }: { route: RouteInfo }): ReactNode {
         usual={route.usualPatience}
         onChange={(patience) => change({ patience })}
       />
+      <More title={t("moreSettings.compat.title")}>
+        <LinesField
+          name="compat"
+          label={t("moreSettings.compat.label")}
+          hint={t("moreSettings.compat.hint")}
+          placeholder="supportsFinishReason: false"
+          value={draft.compat}
+          onChange={(compat) => change({ compat })}
+        />
+      </More>
       <SaveRow edit={edit} label={t("routes.saveChanges")} savedText={t("routes.changesSaved")} />
       {confirming.dialog}
     </Form>

@@ -29,6 +29,7 @@ export const approval = {
   plan: {
     hint: "Approve the plan to have it carried out in {{mode}} mode, or reply to change it.",
     approve: "Approve plan",
+    mode: "Mode for the work",
     message: "The plan is approved. Carry it out.",
     edit: "Edit plan",
     draft: "Run as a draft",

@@ -46,6 +46,8 @@ export const composer = {
     tooMany: "A message can have {{limit}} files, so these were not attached. Attach their folder instead.",
     failed: "{{name}} was not attached. {{reason}}",
     moreRefusals: "And {{count}} more.",
+    withheld: "This window cannot take a file that way. Use + and “Upload files”.",
+    interrupted: "{{name}} was still uploading when the page was reloaded. Attach it again.",
     droppedFolder: "A browser does not tell where a dropped folder is. Use + and “Attach a folder”.",
   },
   suggestions: {
@@ -96,6 +98,7 @@ export const composer = {
   broken: {
     model: "It cannot run: the model {{name}} is not available.",
     agent: "It cannot run: the agent {{name}} is not available.",
+    skills: "These skills are missing or switched off: {{names}}",
   },
   network: {
     label: "Network",

@@ -28,6 +28,7 @@ export const approval = {
   plan: {
     hint: "批准后将以“{{mode}}”模式执行计划；也可以回复，提出修改。",
     approve: "批准计划",
+    mode: "执行时的模式",
     message: "计划已批准，请执行。",
     edit: "编辑计划",
     draft: "在草稿中执行",

@@ -45,6 +45,8 @@ export const composer = {
     tooMany: "一条消息最多 {{limit}} 个文件，因此这些文件未被附加。请改为附加它们所在的文件夹。",
     failed: "未能附加 {{name}}。{{reason}}",
     moreRefusals: "另有 {{count}} 个。",
+    withheld: "此窗口无法用这种方式接收文件。请点击 +，选择“上传文件”。",
+    interrupted: "页面重新加载时 {{name}} 仍在上传。请重新附加。",
     droppedFolder: "浏览器不会告知拖入的文件夹在哪里。请点击 +，选择“附加文件夹”。",
   },
   suggestions: {
@@ -91,6 +93,7 @@ export const composer = {
   broken: {
     model: "无法运行：模型 {{name}} 不可用。",
     agent: "无法运行：智能体 {{name}} 不可用。",
+    skills: "以下技能已不存在或已关闭：{{names}}",
   },
   network: {
     label: "网络",

@@ -1,6 +1,8 @@
 import { Check, Pencil } from "lucide-react";
 import type { ReactNode } from "react";
+import type { AgentInfo } from "../../../protocol/api.ts";
 import type { Conversation } from "../../../protocol/conversations.ts";
+import type { ConversationId } from "../../../protocol/ids.ts";
 import type { Mode } from "../../../protocol/permission.ts";
 import { modeAfterPlan, planIn } from "../../../protocol/plan-mode.ts";
 import { Button } from "../../controls/button.tsx";
@@ -13,16 +15,30 @@ import { useKept } from "../../state/kept.ts";
 import { useAction } from "../../state/requests.ts";
 import { t } from "../../text/translate.ts";
 
+/** Keeps the mode that the person left for Plan, or has picked for the work. */
+export function afterPlanKey(conversationId: ConversationId): string {
+  return `afterPlan.${conversationId}`;
+}
+
+interface PlanStripProps {
+  conversation: Conversation;
+  agent: AgentInfo;
+  defaultMode: Mode;
+}
+
 /** The way out of plan mode, once the agent has answered. */
-export function PlanStrip({ conversation, defaultMode }: { conversation: Conversation; defaultMode: Mode }): ReactNode {
+export function PlanStrip({ conversation, agent, defaultMode }: PlanStripProps): ReactNode {
   const { id: conversationId, extra, state } = conversation;
   const hasReplied = useFollowed(({ snapshot }) => snapshot?.runs.at(-1)?.kind === "reply");
   const online = useOnline();
   const approving = useAction();
   const [edited, setEdited] = useKept<string>(`plan.${state.lastMessageId}`);
+  const [picked, setPicked] = useKept<string>(afterPlanKey(conversationId));
   if (extra.sessionMode !== "plan" || state.lastOutcome !== "finished" || !hasReplied) return null;
 
-  const mode = modeAfterPlan(defaultMode);
+  const usual = modeAfterPlan(defaultMode);
+  const modes = [...new Set([...agent.modes, usual])].filter((mode) => mode !== "plan");
+  const mode = modes.find((offered) => offered === picked) ?? usual;
   const disabled = !online || approving.busy || edited?.trim() === "";
 
   async function approve(draft = false): Promise<void> {
@@ -54,6 +70,18 @@ export function PlanStrip({ conversation, defaultMode }: { conversation: Convers
     <>
       {edited === undefined && failure}
       <Strip text={t("approval.plan.hint", { mode: t(`composer.mode.${mode}.name`) })}>
+        <select
+          aria-label={t("approval.plan.mode")}
+          className="input w-auto"
+          value={mode}
+          onChange={({ target }) => setPicked(target.value)}
+        >
+          {modes.map((offered) => (
+            <option key={offered} value={offered}>
+              {t(`composer.mode.${offered}.name`)}
+            </option>
+          ))}
+        </select>
         <Button tone="quiet" onClick={() => setEdited(planIn(useFollowed.getState().snapshot ?? { messages: [] }))}>
           <Pencil className="size-3.5" />
           <span className="max-sm:sr-only">{t("approval.plan.edit")}</span>

@@ -96,7 +96,9 @@ function Row({ sides, entry, markup }: RowProps): ReactNode {
   const isLeftOut = markup?.isLeftOut(line.hunk);
   return (
     <>
-      <tr className={`group/row ${sides.length > 1 ? "[&>:nth-child(3)]:border-r" : ""}`}>
+      <tr
+        className={`group/row ${markup ? "pointer-coarse:*:py-2" : ""} ${sides.length > 1 ? "[&>:nth-child(3)]:border-r" : ""}`}
+      >
         {sides.map((side, index) => {
           const isLeft = index < sides.length - 1;
           const number = isLeft ? side?.before : (side?.after ?? side?.before);
@@ -142,10 +144,10 @@ function LineButton({ line, number = 0, isEntry, markup }: LineButtonProps): Rea
       aria-label={t(line.sign === "-" ? "drafts.comment.onRemoved" : "drafts.comment.on", { number })}
       onClick={({ shiftKey }) => markup.onPick(line, shiftKey)}
       onKeyDown={stepThroughLines}
-      className={`group/line relative block w-full text-right -outline-offset-2 hover:text-accent ${markup.isMarked(line) ? "bg-accent text-on-accent hover:text-on-accent" : ""}`}
+      className={`group/line finger-room relative block w-full text-right -outline-offset-2 hover:text-accent ${markup.isMarked(line) ? "bg-accent text-on-accent hover:text-on-accent" : ""}`}
     >
       {number}
-      <MessageSquarePlus className="invisible absolute top-0.5 left-0.5 size-3.5 group-hover/row:visible group-focus-visible/line:visible" />
+      <MessageSquarePlus className="invisible absolute top-0.5 pointer-coarse:top-2.5 left-0.5 size-3.5 group-hover/row:visible group-focus-visible/line:visible" />
     </button>
   );
 }

@@ -43,17 +43,17 @@ interface LinkProps {
 }
 
 function LinkIfThere({ conversationId, path, children }: LinkProps): ReactNode {
-  const { value: facts } = useLoaded(
-    useCallback(() => call("getFileFacts", { params: { conversationId }, query: { path } }), [conversationId, path]),
-  );
-  if (!facts) return children;
+  const found = useLoaded(
+    useCallback(() => call("lookUpFile", { params: { conversationId }, query: { path } }), [conversationId, path]),
+  ).value?.path;
+  if (!found) return children;
 
   return (
     <button
       type="button"
       title={t("conversation.preview", { path })}
       className="select-text text-left text-accent underline-offset-2 hover:underline"
-      onClick={() => openFile(facts.path)}
+      onClick={() => openFile(found)}
     >
       {children}
     </button>

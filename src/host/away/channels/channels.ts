@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import {
+  type ChannelChange,
   ChannelConfig,
   type ChannelInfo,
   type ChannelTest,
@@ -126,6 +127,20 @@ export class Channels {
     await this.tend();
     store.feed.announce("channels");
     return this.#describe(name);
+  }
+
+  change(name: string, { url, token, appToken, ...wanted }: ChannelChange): Promise<ChannelInfo> {
+    const before = this.#configOf(name);
+    const isElsewhere = url !== undefined && new URL(url).origin !== URL.parse(before.url ?? "")?.origin;
+    const kept: ChannelTokens & Partial<ChannelConfig> = isElsewhere
+      ? {}
+      : { ...before, ...this.#credentials.channel(name) };
+
+    return this.add({
+      ...{ ...wanted, name, type: before.type, url: url ?? before.url, replace: true },
+      ...(token ? { token } : { token: kept.token, tokenEnv: kept.tokenEnv }),
+      ...(appToken ? { appToken } : { appToken: kept.appToken, appTokenEnv: kept.appTokenEnv }),
+    });
   }
 
   async remove(name: string): Promise<void> {
@@ -310,7 +325,7 @@ export class Channels {
   #describe(name: string): ChannelInfo {
     const { store } = this.#parts;
     const config = this.#configOf(name);
-    const { type, url, workspace } = config;
+    const { type, url, workspace, mode, assistant, kinds, delaySeconds } = config;
     const { person, pairing, outage } = store.channels.get(name) ?? {};
     const { waiting, lastSentAt } = store.deliveries.tally(name);
 
@@ -320,7 +335,8 @@ export class Channels {
       reported ??
       (waiting > 0 && outage ? textIn(outage, "cause") : undefined);
     return worded({
-      ...{ name, type, url: url && type !== "ntfy" ? new URL(url).origin : url, workspace },
+      ...{ name, type, url: url && type !== "ntfy" ? new URL(url).origin : url },
+      ...{ workspace, mode, assistant, kinds, delaySeconds },
       state: problem ? "failing" : isChat(type) && !person ? "unpaired" : "ready",
       ...{ pairedWith: person?.name, isPairing: Date.now() < (pairing?.expiresAt ?? 0), problem, waiting, lastSentAt },
     });

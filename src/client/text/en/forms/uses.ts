@@ -14,7 +14,6 @@ export const uses = {
   drop: "Save anyway",
   broken: {
     assistant: "It cannot run: its assistant {{name}} is deleted or switched off.",
-    skills: "These skills are missing or switched off: {{names}}",
   },
   missing: "{{name}} (not available)",
   noSkills: "There are no skills yet.",

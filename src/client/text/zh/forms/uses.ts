@@ -14,7 +14,6 @@ export const uses = {
   drop: "仍然保存",
   broken: {
     assistant: "无法运行：它的助手 {{name}} 已被删除或关闭。",
-    skills: "以下技能已不存在或已关闭：{{names}}",
   },
   missing: "{{name}}（不可用）",
   noSkills: "还没有技能。",

@@ -1,6 +1,6 @@
 import { Plus } from "lucide-react";
 import { type ComponentProps, type ReactNode, useId, useState } from "react";
-import type { ChannelType, NewChannel } from "../../../protocol/channels.ts";
+import type { ChannelInfo, ChannelType, NewChannel } from "../../../protocol/channels.ts";
 import type { InboxKind } from "../../../protocol/inbox.ts";
 import { loadAssistants } from "../../composer/assistants.ts";
 import { MODES } from "../../composer/mode-picker.tsx";
@@ -28,23 +28,48 @@ export function isChat(type: ChannelType): boolean {
   return type === "telegram" || type === "slack";
 }
 
-export function AddChannel({ folders }: { folders: string[] }): ReactNode {
+interface FormProps {
+  folders: string[];
+  /** Without one, it adds a channel. */
+  edited?: ChannelInfo;
+  onClose?(): void;
+}
+
+export function draftKey(edited?: ChannelInfo): string {
+  return edited ? `channel.${edited.name}` : "newChannel";
+}
+
+function draftOf({ type, workspace, mode, assistant, kinds, delaySeconds }: ChannelInfo): Draft {
+  return { type, workspace, mode, assistant, kinds, delaySeconds };
+}
+
+export function ChannelForm({ folders, edited, onClose }: FormProps): ReactNode {
   const foldersId = useId();
-  const [draft = { type: "ntfy" }, setDraft] = useKept<Draft>("newChannel");
+  const [kept, setDraft] = useKept<Draft>(draftKey(edited));
+  const draft: Draft = kept ?? (edited ? draftOf(edited) : { type: "ntfy" });
   // These are not kept over a reload. An address is often its channel's secret.
   const [secrets, setSecrets] = useState<Pick<NewChannel, "url" | "token" | "appToken">>({});
   const assistants = useLoaded(loadAssistants).value?.filter(({ off }) => !off);
   const action = useAction();
   const { type, kinds = Object.values(KINDS).flat() } = draft;
 
-  async function add(): Promise<void> {
+  const unchanged = edited && t("channels.unchanged");
+
+  async function save(): Promise<void> {
     const filled = Object.entries({ ...draft, ...secrets }).map(([key, value]) => [
       key,
       typeof value === "string" ? value.trim() || undefined : value,
     ]);
-    const body = Object.fromEntries(filled);
-    await call("addChannel", { body: { ...body, name: body.name ?? type } });
+    const { type: _, name = type, ...body } = Object.fromEntries(filled);
+    if (edited) return call("changeChannel", { params: { channel: edited.name }, body }).then(close);
+
+    await call("addChannel", { body: { ...body, name, type } });
     start({ type });
+  }
+
+  function close(): void {
+    setDraft(undefined);
+    onClose?.();
   }
 
   function start(fresh: Draft): void {
@@ -69,28 +94,40 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
   return (
     <Form
       failure={action.failure}
-      onSubmit={() => action.run(add)}
-      className="space-y-4 rounded-xl border bg-surface p-4"
+      onSubmit={() => action.run(save)}
+      className={`space-y-4 ${edited ? "border-t pt-4" : "rounded-xl border bg-surface p-4"}`}
     >
-      <h3 className="font-medium">{t("channels.addTitle")}</h3>
-      <Segments
-        label={t("channels.type")}
-        value={type}
-        options={TYPES.map((value) => ({ value, label: t(`channels.types.${value}.name`) }))}
-        onChange={(picked) => start({ type: picked, name: draft.name })}
-      />
-      <p className="text-muted text-sm">{t(`channels.types.${type}.hint`)}</p>
+      {!edited && (
+        <>
+          <h3 className="font-medium">{t("channels.addTitle")}</h3>
+          <Segments
+            label={t("channels.type")}
+            value={type}
+            options={TYPES.map((value) => ({ value, label: t(`channels.types.${value}.name`) }))}
+            onChange={(picked) => start({ type: picked, name: draft.name })}
+          />
+          <p className="text-muted text-sm">{t(`channels.types.${type}.hint`)}</p>
+        </>
+      )}
 
       <div className="flex gap-3 max-sm:flex-col">
-        <TextField label={t("channels.name")} placeholder={type} {...bind("name")} />
+        {!edited && <TextField label={t("channels.name")} placeholder={type} {...bind("name")} />}
         <TextField
           label={t(`channels.types.${type}.token`)}
           type="password"
-          required={isChat(type)}
+          required={isChat(type) && !edited}
+          placeholder={unchanged}
+          hint={edited && !isChat(type) ? t("channels.tokenAgain") : undefined}
           {...bind("token")}
         />
         {type === "slack" && (
-          <TextField label={t("channels.appToken")} type="password" required {...bind("appToken")} />
+          <TextField
+            label={t("channels.appToken")}
+            type="password"
+            required={!edited}
+            placeholder={unchanged}
+            {...bind("appToken")}
+          />
         )}
       </div>
       {type === "ntfy" && (
@@ -98,11 +135,20 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
           label={t("channels.topic")}
           hint={t("channels.topicHint")}
           inputMode="url"
-          required
+          required={!edited}
+          placeholder={unchanged}
           {...bind("url")}
         />
       )}
-      {type === "webhook" && <TextField label={t("channels.address")} inputMode="url" required {...bind("url")} />}
+      {type === "webhook" && (
+        <TextField
+          label={t("channels.address")}
+          inputMode="url"
+          required={!edited}
+          placeholder={unchanged}
+          {...bind("url")}
+        />
+      )}
       {isChat(type) && (
         <div className="grid gap-3 sm:grid-cols-2 sm:*:first:col-span-2">
           <TextField
@@ -170,10 +216,21 @@ export function AddChannel({ folders }: { folders: string[] }): ReactNode {
       </More>
 
       <FormFailure />
-      <Button type="submit" disabled={action.busy}>
-        <Plus />
-        {t("channels.add")}
-      </Button>
+      {edited ? (
+        <div className="flex justify-end gap-2">
+          <Button tone="quiet" onClick={close}>
+            {t("common.cancel")}
+          </Button>
+          <Button type="submit" tone="primary" disabled={action.busy}>
+            {t("common.save")}
+          </Button>
+        </div>
+      ) : (
+        <Button type="submit" disabled={action.busy}>
+          <Plus />
+          {t("channels.add")}
+        </Button>
+      )}
     </Form>
   );
 }
