@@ -12,6 +12,8 @@ import { placesOf } from "./scan.ts";
 
 /** One that is still there is enough, and a file may have thousands. */
 const MAX_NAMES = 8;
+/** No checkpoint takes in more, and a lent cache may have millions. */
+const MAX_WALKED = 200_000;
 
 /** Is given each file that has several names, by its key. */
 type Visit = (path: string, key: string | undefined) => void;
@@ -80,10 +82,12 @@ async function walkScan(reader: Reader, folder: string, scanned: Entry, visit: V
 
 async function walkDisk(boundary: Boundary, visit: Visit): Promise<void> {
   const folders = new Set(placesOf(boundary).filter((folder) => !isWithin(folder, boundary.userHome)));
+  let walked = 0;
   for (const folder of folders) {
     if (isHidden(boundary, folder) || isNamedAsRebuilt(folder)) continue;
 
     for (const name of attempt(() => listNames(folder)) ?? []) {
+      if (++walked > MAX_WALKED) return;
       await yieldToEventLoop();
       const path = folder + sep + name;
       const stats = inspect(path);
