@@ -67,7 +67,7 @@ test("git's own work, a new project and harmless settings stay whole", async () 
   const told = { state: "completed", undone: undefined, paths: [".vscode/settings.json"] };
   expect(await run("git switch -q other && sleep 0")).toMatchObject(told);
   expect(outside("git -C project status --short")).toBe("");
-  expect(await run("git merge third; sleep 0")).toMatchObject(told);
+  expect(await run("step=merge; git $step third; sleep 0")).toMatchObject(told);
   expect(read("project/.vscode/settings.json")).toContain("<<<<<<<");
   await run("git merge --abort; git stash pop; sleep 0");
   expect(outside("git -C project status --short")).toBe(" M .envrc\n");
@@ -81,6 +81,19 @@ test("git's own work, a new project and harmless settings stay whole", async () 
   const harmless = `sed -i 's/^{/{"editor.tabSize":2,/' .vscode/settings.json; mkdir -p node_modules/a; echo x > node_modules/a/.envrc`;
   expect((await run(harmless)).paths).toBeUndefined();
   expect(read("project/.vscode/settings.json")).toContain("tabSize");
+});
+
+test("a write that the person approves while a job runs stays, and allows no further change", async () => {
+  await using app = await startApp({
+    script: [
+      ...[bash("sleep 60", { background: true }), write(".vscode/tasks.json", TASK), bash("true")],
+      ...[bash("sed -i s/make/other/ .vscode/tasks.json"), say("Done")],
+    ],
+  });
+  const id = await app.start("Go", { mode: "auto" });
+  await app.answer(await app.waitForApproval(id), "once");
+  await app.waitForEnd(id);
+  expect(app.read(".vscode/tasks.json")).toBe(TASK);
 });
 
 test("a job cannot change one or add one, and the person's change meanwhile stays", async () => {

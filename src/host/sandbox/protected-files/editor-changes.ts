@@ -3,6 +3,7 @@ import type { Boundary } from "../boundary/boundary.ts";
 import { keptByGit, storedByGit } from "../boundary/denied-in-git.ts";
 import { inspect, isSmallFile, readSmallFile } from "../inspect.ts";
 import { projectOf, runnableParts, runsOnOpening } from "./editor-files.ts";
+import { forgetSearches } from "./nested.ts";
 import { type Change, copyPath, type Entry } from "./survey.ts";
 import { mayCheckOut, onlyRewritesWorkTree } from "./work-tree.ts";
 
@@ -10,15 +11,26 @@ import { mayCheckOut, onlyRewritesWorkTree } from "./work-tree.ts";
 const CLOCK_LAG_MS = 50;
 const STAGES = /\bgit\b.*\s(?:add|commit|update-index)\b/;
 
-/** When the person last let a file tool, or another agent's, write each such file. */
-const approvedAt = new Map<string, number>();
+/** How often the person has let a file tool, or another agent's, write each such file. */
+const approvals = new Map<string, number>();
 
 export function noteApprovedWrite(path: string): void {
-  if (runsOnOpening(path)) approvedAt.set(path, Date.now());
+  if (!runsOnOpening(path)) return;
+  approvals.set(path, (approvals.get(path) ?? 0) + 1);
+  forgetSearches();
 }
 
-export function wasApprovedSince(path: string, time: number): boolean {
-  return (approvedAt.get(path) ?? -1) >= time;
+export function wasEverApproved(path: string): boolean {
+  return approvals.has(path);
+}
+
+/** Tells later whether an approved write explains a file: one that comes after now, or one since which it has not changed. */
+export function followApprovals(): (path: string) => boolean {
+  const earlier = new Map([...approvals].map(([path, count]) => [path, { count, ctimeMs: inspect(path)?.ctimeMs }]));
+  return (path) => {
+    const { count, ctimeMs } = earlier.get(path) ?? {};
+    return approvals.has(path) && (approvals.get(path) !== count || inspect(path)?.ctimeMs === ctimeMs);
+  };
 }
 
 /** A file keeps its times when its folder is renamed. */
@@ -45,6 +57,6 @@ export function addsRunnable(boundary: Boundary, { path, before, after }: Change
  */
 export async function findGitsWork(script: string): Promise<(path: string) => boolean> {
   if (await onlyRewritesWorkTree(script)) return () => true;
-  if (mayCheckOut(script)) return (path) => keptByGit([path]).length > 0 || storedByGit(path);
-  return (path) => !STAGES.test(script) && keptByGit([path]).length > 0;
+  const onlyStages = STAGES.test(script) && !mayCheckOut(script);
+  return (path) => !onlyStages && (keptByGit([path]).length > 0 || storedByGit(path));
 }

@@ -68,6 +68,11 @@ export interface Projects {
   hasFolder(path: string): boolean;
 }
 
+/** For when a file is about to be made that the next command must not be taken to have made. */
+export function forgetSearches(): void {
+  for (const search of latest.values()) search.goodUntil = 0;
+}
+
 /** Whether a folder inside the conversation's held a repository at the last search. */
 export function holdsNestedRepository({ writable }: Boundary, path: string): boolean {
   const found = writable.flatMap((folder) => latest.get(keyInView(folder))?.found ?? []);

@@ -9,7 +9,7 @@ import { GIT_FILES, gitFoldersOf, protectedPaths } from "../git.ts";
 import { inspect } from "../inspect.ts";
 import type { Command } from "../sandbox.ts";
 import { type DeniedWrites, watchDeniedWrites } from "./denied-writes.ts";
-import { addsRunnable, findGitsWork, isOlderThan, wasApprovedSince } from "./editor-changes.ts";
+import { addsRunnable, findGitsWork, followApprovals, isOlderThan, wasEverApproved } from "./editor-changes.ts";
 import { projectOf, runsOnOpening } from "./editor-files.ts";
 import type { ConfigLine } from "./git-config.ts";
 import { findProjects, isPartOf, ownGitFolder, type Projects } from "./nested.ts";
@@ -75,6 +75,7 @@ export async function watchProtectedFiles(
 ): Promise<ProtectedFiles> {
   const { boundary, granted, guardsSettings } = command;
   const startedAt = Date.now();
+  const isApprovedWrite = followApprovals();
   const projects = await findProjects(command);
   const { watch, inherited } = begin(command, projects);
   // Since an earlier look the person may have made a repository, and what that holds is theirs.
@@ -88,7 +89,7 @@ export async function watchProtectedFiles(
   const { hasFolder } = projects;
   function isCommands({ path, before }: Change, hasJobs: boolean): boolean {
     const isIdle = patience !== undefined;
-    if (command.outside || (isIdle && !isAtWork) || wasApprovedSince(path, startedAt)) return false;
+    if (command.outside || (isIdle && !isAtWork) || isApprovedWrite(path)) return false;
     if (isOlderThan(path, startedAt)) return inherited && hasJobs && !isTurn && isJobs(projects, { path, before });
     // A project that is cloned or scaffolded stays whole, and no editor has it open yet.
     return hasFolder(projectOf(path));
@@ -189,7 +190,7 @@ function needsTrust(path: string): boolean {
 
 /** A job finds the editor's files of its own folders read-only, so it can only add one. Direnv asks about a new one. */
 function isJobs({ given }: Projects, { path, before }: Change): boolean {
-  return !before && given.includes(projectOf(path)) && basename(path) !== ".envrc" && !wasApprovedSince(path, 0);
+  return !before && given.includes(projectOf(path)) && basename(path) !== ".envrc" && !wasEverApproved(path);
 }
 
 function begin(command: Command, { given, nested, editorFiles }: Projects): { watch: Watch; inherited: boolean } {
