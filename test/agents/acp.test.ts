@@ -1,6 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { coverAccountShell } from "../../src/host/agents/acp/covers.ts";
 import { KNOWN_AGENTS } from "../../src/host/agents/acp/known-agents.ts";
 import { secretPaths } from "../../src/host/sandbox/boundary/secrets.ts";
 import type { App } from "../../src/testkit/app.ts";
@@ -294,4 +295,10 @@ test("every known agent's sign-in is a secret, also where a variable has moved i
   );
   const secrets = secretPaths("/no/home", (name) => (name === "CODEX_HOME" ? "/no/codex" : undefined));
   expect([...files, "/no/codex/auth.json"].filter((file) => !secrets.includes(file))).toEqual([]);
+});
+
+test("an account whose shell would not hand Codex's commands over is shown to it with bash", () => {
+  const account = { username: "me", uid: 1234, gid: 99, homedir: "/home/me" };
+  const shown = (shell: string) => coverAccountShell("/given", { ...account, shell })?.files.passwd.split("\n")[0];
+  expect(["/bin/sh", "/usr/bin/zsh"].map(shown)).toEqual(["me:x:1234:99::/home/me:/bin/bash", undefined]);
 });

@@ -92,7 +92,8 @@ export function describeDriver(name: string, start: Start) {
 
     // A command can neither read the token for Belay's models, nor use one that it is told.
     const { args } = aionrsProcesses(app)[0];
-    const [folder, address] = ["--project-dir", "--base-url"].map((flag) => args[args.indexOf(flag) + 1]);
+    const address = args[args.indexOf("--base-url") + 1];
+    const folder = join(app.home, "conversations", talk.id, "aionrs");
     const [, token] = /api_key = "(.+)"/.exec(settings);
     const ask = `curl -sS -m 5 --noproxy '*' -H 'Authorization: Bearer ${token}' ${address}/models`;
     await turn("Pry", reply(bash(`cat ${folder}/.aionrs.toml`), bash(`${ask}; ${ask.replace("'*'", "''")}`)));

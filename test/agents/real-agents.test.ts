@@ -312,6 +312,21 @@ test("Goose hands no work on whatever it has been allowed, keeps what it was for
   expect([app.exists("hooked"), runs[0].failure?.code]).toEqual([false, "WORKSPACE_SETTINGS"]);
 });
 
+test("opencode still refuses what its own settings deny", async () => {
+  const steps = ["touch no", "touch yes", "mkdir never"].map(opencode.bash);
+  await using app = await startWithPeer(opencode, { script: () => steps.shift() ?? say("Done") });
+  writeFiles(app.userHome, {
+    ".config/opencode/opencode.jsonc": `{ // Mine
+      "permission": { "*": "allow", "bash": { "touch *": "deny", "touch yes": "allow" } },
+      "agent": { "build": { "permission": { "bash": { "mkdir *": "deny" } } } },
+    }`,
+  });
+
+  const ended = await allowAll(app, await app.start("Go", { agent: "opencode" }));
+  expect(["no", "yes", "never"].filter((name) => app.exists(name))).toEqual(["yes"]);
+  expect(cards(ended).filter((card) => card.includes("completed"))).toEqual(["bash completed by person"]);
+});
+
 test("a workspace cannot make opencode stop asking, and its calls are recorded as they went", async () => {
   const { write, bash } = opencode;
   const steps = [];

@@ -75,6 +75,8 @@ export interface AgentTraits {
   allowList?: "codex" | "goose";
   /** Its tools whose work Belay could not see, and that no setting takes away. They are refused. */
   turnedOff?: string[];
+  /** It runs commands in the shell of the person's account, whatever its variables say. */
+  takesAccountShell?: boolean;
   /** It sets this variable for the person's hooks, which need the real shell. */
   hookVariable?: string;
   /** Its tools that run unasked even so. */
@@ -335,7 +337,7 @@ const codex: Partial<AgentTraits> = {
     env: { CODEX_PATH: "{given}/codex", BELAY_CODEX_ADAPTER: "{program}" },
     files: { codex: CODEX_STARTER },
   },
-  // It takes the shell from the person's account, and with `unified_exec` any that its model names.
+  // With `unified_exec` it takes any shell that its model names.
   shell: {
     codex: {
       shell_environment_policy: { set: { BASH_ENV: "{given}/.zshenv", ZDOTDIR: "{given}" }, include_only: [] },
@@ -345,6 +347,7 @@ const codex: Partial<AgentTraits> = {
   },
   writesItself: true,
   goesOnAtDenial: true,
+  takesAccountShell: true,
   allowList: "codex",
   mcpInInput: true,
   noise: /^(?:Warning: )?Model metadata for .* not found\./,

@@ -1,3 +1,4 @@
+import { userInfo } from "node:os";
 import { isAbsolute, join } from "node:path";
 import { BelayError, type Failure } from "../../../protocol/failure.ts";
 import type { Text } from "../../../protocol/phrases/fill.ts";
@@ -5,12 +6,13 @@ import { say } from "../../../protocol/phrases/say.ts";
 import type { ResolvedModel } from "../../models/models.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
 import { exactPattern } from "../../sandbox/boundary/hosts.ts";
-import { ancestors, inspect } from "../../sandbox/inspect.ts";
+import { ancestors, attempt, inspect } from "../../sandbox/inspect.ts";
 import { bypassProxy, type ModelEndpoint } from "../external/endpoint.ts";
 import { agentPath, type ShellLaunch } from "../external/start.ts";
 import type { AcpAgent } from "./agents.ts";
-import { coverAllowList } from "./allow-lists.ts";
+import { coverAccountShell, coverAllowList } from "./covers.ts";
 import { type Additions, ANY_SHELL } from "./known-agents.ts";
+import { keepDenials } from "./opencode-denials.ts";
 import { prepareState } from "./state.ts";
 
 /** Belay's endpoint, and the model behind it. */
@@ -57,6 +59,15 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
     },
   );
 
+  const opencode = added.env.OPENCODE_CONFIG_CONTENT;
+  if (opencode) added.env.OPENCODE_CONFIG_CONTENT = keepDenials(opencode, settings);
+
+  const account = agent.takesAccountShell
+    ? coverAccountShell(
+        given,
+        attempt(() => userInfo()),
+      )
+    : undefined;
   const copies = coverAllowList(agent.allowList, { settings, workspace: boundary.workspace, given });
   return {
     program,
@@ -70,8 +81,8 @@ export function prepareLaunch(parts: LaunchParts, boundary: Boundary, route: Rou
       ...added.env,
       ...bypassProxy(host),
     },
-    files: { ...added.files, ...copies?.files },
-    covers: copies?.covers,
+    files: { ...added.files, ...copies?.files, ...account?.files },
+    covers: [...(copies?.covers ?? []), ...(account?.covers ?? [])],
     hookVariable: agent.hookVariable,
     session: added.session,
     given,
@@ -108,7 +119,10 @@ function fillConfigured({ agent, env: host }: LaunchParts, route: Route | undefi
 }
 
 /** Of two that give one thing, the later counts. */
-function combine(additions: (Additions | undefined)[], places: Record<string, string>) {
+function combine(
+  additions: (Additions | undefined)[],
+  places: Record<string, string>,
+): Pick<Launch, "args" | "env" | "files" | "session"> {
   const merged = <Key extends "env" | "files" | "session" | "codex">(key: Key): NonNullable<Additions[Key]> =>
     Object.assign({}, ...additions.map((addition) => addition?.[key]));
   const place = (text: string): string => {

@@ -1,4 +1,5 @@
 import { readdirSync } from "node:fs";
+import type { UserInfo } from "node:os";
 import { basename, join } from "node:path";
 import { parse } from "yaml";
 import { z } from "zod";
@@ -35,6 +36,17 @@ interface Copies {
 export function coverAllowList(kind: AgentTraits["allowList"], places: Places): Copies | undefined {
   if (kind === "codex") return coverCodexRules(places);
   return kind && coverGoosePermissions(places);
+}
+
+/** Only bash and zsh hand a command over to Belay, so an account with another shell is shown as having bash. */
+export function coverAccountShell(given: string, account: UserInfo<string> | undefined): Copies | undefined {
+  const [path] = realPaths(["/etc/passwd"]);
+  const accounts = path && readState(path);
+  if (!accounts || !account || /\/(?:ba|z)sh$/.test(account.shell ?? "")) return undefined;
+
+  const { username, uid, gid, homedir } = account;
+  const passwd = `${username}:x:${uid}:${gid}::${homedir}:/bin/bash\n${accounts}`;
+  return { files: { passwd }, covers: [{ path, source: join(given, "passwd") }] };
 }
 
 function coverCodexRules({ settings, workspace, given }: Places): Copies {
