@@ -112,6 +112,7 @@ test("what goes wrong with extensions is Chinese, as is the refusal that a criti
     script: [write("甲.txt", "一"), say("完成")],
   });
   writeFiles(app.home, {
+    "agents/bare.md": "没有头部",
     "extensions/guard.ts": "export default 1;\n",
     "extensions/hooked.ts": 'export default (pi) => pi.on("agent_start", () => { throw new Error("坏了"); });\n',
     "extensions/lab.ts": 'export default (pi) => pi.registerProvider("lab", { baseUrl: "ftp://x", models: [] });\n',
@@ -180,7 +181,11 @@ test("what is wrong with the installation is Chinese in the doctor's checks and 
         keyless: { baseUrl, accounts: [{ apiKeyEnv: "UNSET_KEY" }], models: [{ id: "m3" }] },
       },
       fallbackModels: ["local/m9"],
-      mcpServers: { lost: { command: "no-such-program", autoApprove: ["x"] }, odd: { url: "ftp://x" } },
+      mcpServers: {
+        lost: { command: "no-such-program", autoApprove: ["x"] },
+        odd: { url: "ftp://x" },
+        nested: { command: "x", args: [{}] },
+      },
       channels: { bot: { type: "telegram", url: baseUrl } },
     }),
   });

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { toFailure } from "../../../protocol/failure.ts";
 import { newId, type OperationId } from "../../../protocol/ids.ts";
-import { english, say } from "../../../protocol/phrases/say.ts";
+import { say } from "../../../protocol/phrases/say.ts";
 import { inView } from "../../base/view.ts";
 import type { RunBroker } from "../../broker/broker.ts";
 import { CheckpointGuard } from "../../broker/checkpoint-guard.ts";
@@ -104,6 +104,6 @@ export class WriteWatch {
     const { alert, notes } = await files.check(operationId, stillRunning, () => WHEN);
 
     for (const { text } of alert?.undone ? [] : notes) run.notice("warning", text);
-    if (alert) run.commit(() => recordAlert(parts.store, run.origin, { operationId, alert, when: english(WHEN) }));
+    if (alert) run.commit(() => recordAlert(parts.store, run.origin, { operationId, alert, when: WHEN }));
   }
 }

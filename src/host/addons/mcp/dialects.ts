@@ -160,13 +160,13 @@ export function ignoredKeys(raw: RawEntry): Text[] {
 function keysWithUnfilled(raw: RawEntry): string[] {
   const entry = withPlainCommand(raw);
   // A shell fills in its script's variables by itself.
-  const hasScript = [entry.args].flat().some((word) => /^-l?c$/.test(String(word)));
+  const hasScript = [entry.args].flat().some((word) => typeof word === "string" && /^-l?c$/.test(word));
 
   return Object.keys(entry).filter((key) => {
     const isPassedOn = holdsValues(key) || (SYNONYMS.get(key) ?? key) === "url" || (key === "args" && !hasScript);
     const value = isPassedOn && rewriteVariables(entry[key], holdsValues(key));
-    return (isObject(value) ? Object.values(value) : [value].flat()).some((text) =>
-      UNFILLED_VARIABLE.test(String(text)),
+    return (isObject(value) ? Object.values(value) : [value].flat()).some(
+      (text) => typeof text === "string" && UNFILLED_VARIABLE.test(text),
     );
   });
 }

@@ -262,12 +262,15 @@ function describe(configured: ConfiguredServer, { credentials, sandbox }: Connec
   const tools = connection ? listTools(connection) : [];
   const shown = mask(entry);
   const { command, args } = withPlainCommand(shown);
-  const [url] = String(shown.url ?? shown.serverUrl ?? shown.httpUrl ?? "").split("?");
+  const given = shown.url ?? shown.serverUrl ?? shown.httpUrl;
+  const url = typeof given === "string" && given.split("?")[0];
+  // An entry with a mistake is listed too, and may hold anything.
+  const words = [command, args, url].flat().filter((word) => word && typeof word !== "object");
   return worded({
     name,
     workspace,
     state: connection?.state ?? (mistake ? "failed" : "off"),
-    address: [command, args, url].flat().filter(Boolean).join(" "),
+    address: words.join(" "),
     confined: server?.kind === "stdio" ? isConfined(server, sandbox) : undefined,
     signedIn: takesSignIn(server) ? credentials.read(server.url) !== undefined : undefined,
     tools: tools.map(({ name, description }) => ({ name, description })),

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
 import { causeOf } from "../../../protocol/failure.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { asSentence, say } from "../../../protocol/phrases/say.ts";
 import type { Finding, SkillCommand } from "../../../protocol/skills.ts";
 import type { ConfinedReader } from "../trust/confined-reader.ts";
 import {
@@ -108,7 +108,7 @@ async function openPage(found: Found, reader: ConfinedReader): Promise<OpenedPag
     const parsed = parsedByText.memo(await reader.readText(found.file));
     return { ...parsed, place: { folder: found.folder, file: found.file.real } };
   } catch (cause) {
-    return error("UNREADABLE", 1, say("skills.itCannot", { cause: causeOf(cause) }));
+    return error("UNREADABLE", 1, asSentence(say("skills.itCannot", { cause: causeOf(cause) })));
   }
 }
 

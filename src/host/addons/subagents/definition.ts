@@ -1,6 +1,6 @@
 import { basename } from "node:path";
 import { LRUCache } from "lru-cache";
-import { english, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
+import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import { type Page, parsePage, textField } from "../skills/checks.ts";
 import { type Definition, typeName } from "./built-in.ts";
 
@@ -96,8 +96,7 @@ function readPage(text: string): Page {
 
   const mended = parsePage([opening + fields.join(""), ...rows.slice(end)].join("\n"));
   const { line, message } = page.mistake;
-  if (mended.mistake)
-    throw new PhrasedError(say("skills.mistake", { line, message: english(message).replace(/\.$/, "") }));
+  if (mended.mistake) throw new PhrasedError(say("skills.mistake", { line, message: message }));
   return mended;
 }
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { causeOf } from "../../../protocol/failure.ts";
-import { PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
+import { asSentence, PhrasedError, say, worded } from "../../../protocol/phrases/say.ts";
 import type { SubagentTypes } from "../../../protocol/subagents.ts";
 import type { Home } from "../../base/home.ts";
 import { ConfinedReader } from "../trust/confined-reader.ts";
@@ -33,7 +33,7 @@ export async function readTypes(home: Home, trust: Pick<Trust, "admitted">, work
         const { parseDefinition } = await import("./definition.ts");
         types.push({ ...parseDefinition(await reader.readText(found.file), path), source });
       } catch (error) {
-        problems.push(worded({ path, message: say("skills.itCannot", { cause: causeOf(error) }) }));
+        problems.push(worded({ path, message: asSentence(say("skills.itCannot", { cause: causeOf(error) })) }));
       }
     }
   }

@@ -3,7 +3,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import type { Conversation } from "../../../protocol/conversations.ts";
 import { describeFailure, toFailure } from "../../../protocol/failure.ts";
 import type { ConversationId } from "../../../protocol/ids.ts";
-import { say } from "../../../protocol/phrases/say.ts";
+import { say, textIn } from "../../../protocol/phrases/say.ts";
 import type { SubagentTypes } from "../../../protocol/subagents.ts";
 import { type Definitions, readTypes } from "../../addons/subagents/types.ts";
 import type { Trust } from "../../addons/trust/trust.ts";
@@ -53,8 +53,9 @@ export class Teams {
 
     const { home, trust } = this.parts;
     const { types, problems } = await readTypes(home, trust, extra.ownWorkspace ? undefined : extra.workspace);
-    for (const { path, message } of problems) {
-      run.warn({ layer: "config", code: "BAD_SUBAGENT", message: say("skills.notASubagent", { path, message }) });
+    for (const problem of problems) {
+      const message = say("skills.notASubagent", { path: problem.path, message: textIn(problem, "message") });
+      run.warn({ layer: "config", code: "BAD_SUBAGENT", message });
     }
 
     const delegation = new Delegation(this, broker, models, types);

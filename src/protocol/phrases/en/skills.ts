@@ -37,7 +37,7 @@ export const skills = {
   emptyTemplate: "The template is empty.",
   nameTaken: "Belay has a /{name} of its own, which wins where it is offered. Rename the file.",
   it: "It {problem}.",
-  itCannot: "It {cause}.",
+  itCannot: "It {cause}",
   hooksNotRun: "Its hooks are not run.",
   yourServers: "It has your MCP servers, not those that it names.",
   lacksDescription: "has no description in its front matter",

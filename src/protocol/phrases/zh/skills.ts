@@ -38,7 +38,7 @@ export const skills: Wordings<"skills"> = {
   emptyTemplate: "模板为空。",
   nameTaken: "Belay 自带 /{name}，并且会优先使用。请重命名该文件。",
   it: "它{problem}。",
-  itCannot: "它{cause}。",
+  itCannot: "它{cause}",
   hooksNotRun: "它的钩子不会运行。",
   yourServers: "它使用的是你的 MCP 服务器，而不是它自己指定的。",
   lacksDescription: "的头部信息中没有 description",
