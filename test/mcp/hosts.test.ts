@@ -83,7 +83,7 @@ test("a package that starts gets only its registry, and beside a conversation's 
 
   expect(await start(["/me/work"])({ host: "mirror.invalid", mirror: true })).toBeUndefined();
   expect(await start(["/me/work"])({ host: "shop.invalid" })).toContain("nobody could be asked");
-  expect(askers).toEqual(["The MCP server db"]);
+  expect(askers.map(String)).toEqual(["The MCP server db"]);
 
   // Each is a new start, as a package that is already fetched would have.
   async function reached(command, name, hosts) {

@@ -88,15 +88,27 @@ export function changeServer(settings: Settings, name: string, change: ServerCha
   });
 }
 
+/** An entry with a mistake may hold an object among its words, which `String` refuses. */
+function spell(value: unknown): string {
+  return [value]
+    .flat(Infinity)
+    .map((part) => (isObject(part) ? JSON.stringify(part) : String(part)))
+    .join();
+}
+
 /** People paste keys into `env` and `headers`, and under keys that belong to other apps. */
 export function mask(entry: RawEntry, all = false): RawEntry {
   const hide = (key: string, value: unknown): unknown => {
     const sensitive = all || holdsValues(key);
     if (isObject(value)) return mask(value, sensitive);
-    if ((sensitive || SECRET_NAME.test(key)) && !ONLY_VARIABLE.test(String(value))) return MASK;
+    if ((sensitive || SECRET_NAME.test(key)) && !ONLY_VARIABLE.test(spell(value))) return MASK;
 
     const words = [value].flat();
-    const masked = maskWords(words.map(String)).map((word, place) => (word.includes(MASK) ? word : words[place]));
+    const masked = maskWords(words.map(spell)).map((word, place) => {
+      const given = words[place];
+      if (isObject(given)) return mask(given, sensitive);
+      return word.includes(MASK) ? word : given;
+    });
     return Array.isArray(value) ? masked : masked[0];
   };
   return Object.fromEntries(Object.entries(entry).map(([key, value]) => [key, hide(key, value)]));
@@ -110,9 +122,9 @@ function unmask(entry: RawEntry, old: unknown): RawEntry {
 
     const typed = [value].flat();
     const words = typed.map((word, place) => {
-      if (!String(word).includes(MASK)) return word;
-      const saved = unmaskWord(typed.map(String), place, [kept].flat().map(String));
-      if (saved === undefined) throw badEntry(say("mcp.noSavedValue", { key, word: String(word) }));
+      if (!spell(word).includes(MASK)) return word;
+      const saved = unmaskWord(typed.map(spell), place, [kept].flat().map(spell));
+      if (saved === undefined) throw badEntry(say("mcp.noSavedValue", { key, word: spell(word) }));
       return saved;
     });
     return Array.isArray(value) ? words : words[0];

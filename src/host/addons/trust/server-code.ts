@@ -16,7 +16,8 @@ const PACKAGE_MANAGER = /^(?:npm|pnpm|yarn|bun)$/;
 const NAMES_SECRET = /\$\{(?!workspace|userHome)|:\/\/|key|token|secret|passw/i;
 
 /** Whether a server's entry gives it anything, such as a key, that the conversation's commands do not have. */
-export function holdsKeys(entry: Record<string, unknown>): boolean {
+export function holdsKeys(raw: Record<string, unknown>): boolean {
+  const entry = withPlainCommand(raw);
   const isGiven = ["env", "environment", "read", "write"].some((key) => Object.keys(entry[key] ?? {}).length > 0);
   return isGiven || wordsOf(entry).some((word) => NAMES_SECRET.test(word));
 }
