@@ -122,7 +122,7 @@ test("a file that may be the person's is unticked, and the rewind is undone afte
   const files = () => ["made", "thesis.md"].map((name) => app.exists(name));
 
   await transcript(page).getByRole("button", { name: "Rewind…" }).click();
-  await dialog.getByText("cannot tell whether it was the command or you").waitFor();
+  await dialog.getByText("cannot tell who changed them").waitFor();
   await button(page, "Show all 202 files").click();
   await dialog.getByRole("checkbox", { name: "thesis.md" }).uncheck();
   await button(page, "Rewind").click();

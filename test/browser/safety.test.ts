@@ -166,6 +166,7 @@ test("after a crash the home page offers Continue, and the person settles what i
   expect(await transcript(page).getByRole("alert").count()).toBe(0);
 
   expect(app.exists(".belay")).toBe(false);
+  await see(page, /A change to protected files was undone/);
   await button(page, "It was mine: put it back").click();
   await see(page, /was put back/);
   expect(app.exists(".belay")).toBe(true);

@@ -53,7 +53,7 @@ export function describePreview(goal: RewindGoal, preview: RewindPreview, choice
   const uncertain = files.filter((file) => file.uncertain && !isLeft(file)).map(({ path }) => exactLine(path));
   if (uncertain.length > 0) {
     const names = uncertain.slice(0, MAX_NAMED).join(", ") + (uncertain.length > MAX_NAMED ? ", …" : "");
-    lines.push(`Changed while a command ran, perhaps by you: ${names}`, "--keep PATH leaves a file as it is.");
+    lines.push(`Changed while a command or tool ran, perhaps by you: ${names}`, "--keep PATH leaves a file as it is.");
   }
 
   if (turns > 0) lines.push(`The conversation ${"undo" in goal ? "regains" : "loses"} ${countOf(turns, "turn")}.`);

@@ -11,14 +11,14 @@ export const effects = {
   output: "Its last output",
   byPerson: "The outcome is as you reported it",
   alert: {
-    title: "This command changed protected files",
+    title: "Protected files changed",
     restore: "Restore",
     restored: "The protected files were restored",
   },
   undone: {
-    title: "A change to git's settings or hooks was undone",
+    title: "A change to protected files was undone",
     restore: "It was mine: put it back",
-    restored: "Your change to git's settings or hooks was put back",
+    restored: "Your change was put back",
   },
 };
 

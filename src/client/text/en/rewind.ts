@@ -35,7 +35,7 @@ export const rewind = {
   showAll_other: "Show all {{count}} files",
   uncertain: "May be yours",
   uncertainText:
-    "Some files changed while a command ran, and Belay cannot tell whether it was the command or you. Untick any that you saved yourself.",
+    "Some files changed while a command or tool ran, and Belay cannot tell who changed them. Untick any that you saved yourself.",
   overwrite: "Overwrite",
   uncovered: "What a rewind cannot undo",
   confirm: "Rewind",

@@ -10,10 +10,10 @@ export const effects = {
   note: "给智能体的备注（可选）",
   output: "中断前的最后输出",
   byPerson: "结果以你的确认为准",
-  alert: { title: "这条命令修改了受保护的文件", restore: "还原", restored: "受保护的文件已还原" },
+  alert: { title: "受保护的文件发生了变化", restore: "还原", restored: "受保护的文件已还原" },
   undone: {
-    title: "对 git 设置或钩子的一项更改已被撤销",
+    title: "对受保护文件的更改已被撤销",
     restore: "是我改的，恢复它",
-    restored: "你对 git 设置或钩子的更改已恢复",
+    restored: "你的更改已恢复",
   },
 };

@@ -29,7 +29,7 @@ export const rewind = {
   refs: "引用 {{names}}",
   showAll_other: "显示全部 {{count}} 个文件",
   uncertain: "可能是你改的",
-  uncertainText: "有些文件是在命令运行期间改变的，Belay 无法分辨是命令还是你改的。如果是你自己保存的，请取消勾选。",
+  uncertainText: "有些文件是在命令或工具运行期间改变的，Belay 无法分辨是谁改的。如果是你自己保存的，请取消勾选。",
   overwrite: "覆盖",
   uncovered: "回退无法撤销的内容",
   confirm: "回退",

@@ -19,6 +19,8 @@ const HARMLESS_TEXT = new RegExp(
   cSpell\.(?:words|ignoreWords|ignorePaths|language) eslint\.(?:validate|probe|rules\.customizations)
   stylelint\.validate tailwindCSS\.(?:class\w+|includeLanguages|experimental\.classRegex)
   python\.analysis\.(?:typeCheckingMode|extraPaths) java\.configuration\.updateBuildConfiguration
+  prettier\.(?:trailingComma|arrowParens|endOfLine|quoteProps|proseWrap) cSpell\.userWords window\.title peacock\.color
+  git\.branch(?:Protection|ProtectionPrompt|Prefix) githubPullRequests\.(?:assignCreated|defaultMergeMethod)
   format_on_save soft_wrap file_types file_scan_exclusions language_servers formatter(?!\..*external)`.replaceAll(
     /\s+/g,
     "|",

@@ -27,7 +27,7 @@ export const changes = {
   repository: "A repository's or an agent's own data, which a rewind never touches.",
   bareRepository: "A bare repository. A rewind only brings back what commands removed from it.",
   commands:
-    "Commands ran here. Their commits, and whatever they did outside the lent folders or over the network, stay.",
+    "Commands or tools ran here. Their commits, and whatever they did outside the lent folders or over the network, stay.",
   moved: "It stays, because it was moved here from a place that has no copy.",
   unwatched: "No copy is kept of it, so anything that commands changed inside stays.",
   holdsHome: "It holds your home folder and is not scanned, so what commands changed there stays.",

@@ -42,7 +42,7 @@ export const sandbox = {
   duringJob: "while a background job ran",
   sinceCrash: "as Belay was interrupted, or since",
   undid: "Belay undid a change to {settings}.",
-  cannotTell: "It cannot tell a command's changes from yours.",
+  cannotTell: "Belay cannot tell a command's changes from yours.",
   makeAgain: "If it was yours, make it again.",
   someSettings: "some settings in {name}",
   more: "{count} more",

@@ -42,7 +42,7 @@ export const sandbox: Wordings<"sandbox"> = {
   duringJob: "在后台任务运行期间",
   sinceCrash: "在 Belay 被中断时或之后",
   undid: "Belay 撤销了对 {settings} 的更改。",
-  cannotTell: "它无法区分命令的更改和你的更改。",
+  cannotTell: "Belay 无法区分命令的更改和你的更改。",
   makeAgain: "如果是你改的，请重新修改。",
   someSettings: "{name} 中的部分设置",
   more: "另外 {count} 项",
