@@ -37,3 +37,12 @@ test("a deleted name gets no old time for a file that was changed under another"
 
   expect(statSync(join(place.workspace, "b")).mtime.getFullYear()).toBeGreaterThan(2001);
 });
+
+test("a name that had another content gets a new time, also where it joins a file that has not changed", async () => {
+  await using place = openPlace({ a: "old" });
+  place.sh("ln a b; touch -d 2001-02-03T04:05:06Z a");
+  await place.rewind(await place.turn("sed -i s/old/new/ a"));
+
+  const { nlink, mtime } = statSync(join(place.workspace, "a"));
+  expect([nlink, mtime.getFullYear() > 2001]).toEqual([2, true]);
+});

@@ -70,9 +70,7 @@ export async function restore(means: Means, changes: Restoring[]): Promise<Map<s
     for (const { path } of some) if (failures.has(path)) await removeTemporary(path).catch(() => {});
   }
 
-  // The first of a file's names decides its time, and a new time must win.
   const shared = files.filter(({ names }) => names?.length);
-  shared.sort((one, other) => Number(one.modifiedMs !== undefined) - Number(other.modifiedMs !== undefined));
   const sources = new Map(shared.map(({ path }): [string, string | undefined] => [path, undefined]));
   const linked = new Set<string>();
   await each(shared, async (change) => {
@@ -113,6 +111,8 @@ async function restoreName(
     // A rename does nothing if both names are one file's.
     await removeTemporary(path).catch(() => {});
   }
+  // The file that it has joined may be older than what was built from this name's other content.
+  if (isLinked && change.modifiedMs === undefined) await setTime(path, Date.now());
 
   for (const name of [path, ...names]) if (sources.has(name) && !sources.get(name)) sources.set(name, path);
   return isLinked;
