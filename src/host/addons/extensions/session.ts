@@ -68,7 +68,10 @@ export class ExtensionSession {
     writes?.leave(this);
     signal.throwIfAborted();
     tellOfFaults(broker, set, open?.process);
-    if (!open) return work();
+    if (!open) {
+      await writes?.rest();
+      return await work();
+    }
 
     const { ExtensionHooks } = await import("./hooks.ts");
     open.leafId = null;
