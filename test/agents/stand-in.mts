@@ -124,7 +124,8 @@ async function runCall({ id: call_id, function: { name, arguments: args } }, den
 
 function remember(...messages) {
   session.messages.push(...messages);
-  save(stateFile, JSON.stringify(session));
+  save(`${stateFile}.tmp`, JSON.stringify(session));
+  renameSync(`${stateFile}.tmp`, stateFile);
 }
 
 async function work(content) {

@@ -16,6 +16,8 @@ import type { Command, RunningCommand, Sandbox } from "../../sandbox/sandbox.ts"
 
 /** The exit code of a command that was not run. */
 const NOT_RUN = 126;
+/** With no code, the host has died, and the agent is about to. It must not first save the command as one that failed. */
+const ORPHAN_SECONDS = 2;
 const MAX_REQUEST_BYTES = 2 ** 20;
 
 /** What is decided about a command: why it may not run, or else who hears how it ends. */
@@ -161,7 +163,7 @@ function writeShell({ folder, env, hookVariable }: ShellParts, port: number, tok
 id=$$-$RANDOM$RANDOM
 printf '%s\\0' ${token} "$id" "$1" "$PWD" "$2" >&3
 ${quote(systemProgram("cat", env))} <&3
-read -r code <${quote(join(folder, "codes"))}/"$id" || exit ${NOT_RUN}
+read -r code <${quote(join(folder, "codes"))}/"$id" || { read -rt ${ORPHAN_SECONDS} <> <(:); exit ${NOT_RUN}; }
 exit "$code"`,
 
     "bin/bash": `#!/bin/sh
