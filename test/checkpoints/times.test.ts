@@ -9,7 +9,8 @@ const PATHS = ["main.c", "main.o", "photos", "photos/a.jpg", "photos/b.jpg", "ph
 test.each([
   [["rm -r photos; touch gone; rm gone"], []],
   [["mv photos album; chmod 600 main.c"], []],
-  [["echo new > main.c; cp main.c main.o"], ["main.c"]],
+  [["echo new > main.c; sort -o main.o main.c"], ["main.c"]],
+  [["echo edited > main.o"], ["main.o"]],
   [["echo new > main.c", "rm main.c"], ["main.c"]],
   [["mv photos/a.jpg main.c"], ["main.c", "photos"]],
 ])("after %j a rewind gives a new time only to %j", async (commands, renewed) => {

@@ -150,9 +150,10 @@ export async function makePlan(
 
 /**
  * A build tool keeps any output that is newer than its sources. So a file that has had another content gets a new time,
- * unless git ignores it: that is mostly the output, which must not seem newer than it is. Any other gets its time back.
+ * unless it is likely the output, which must not seem newer than it is: git ignores it, and no call wrote it by name.
+ * Any other gets its time back.
  */
-function timeToRestore(history: Change[], now: Entry, restored: Entry): number | undefined {
+function timeToRestore(history: ChangeRow[], now: Entry, restored: Entry): number | undefined {
   if (restored.kind === "folder") return now.kind === "folder" ? undefined : timeOf(restored);
 
   const isOther = (entry: Entry): boolean =>
@@ -160,7 +161,8 @@ function timeToRestore(history: Change[], now: Entry, restored: Entry): number |
       ? entry.hash !== restored.hash
       : entry.kind !== "absent" && !isSame(entry, restored);
   const hadOther = isOther(now) || history.some(({ before, after }) => isOther(before) || isOther(after));
-  return hadOther && !restored.ignored ? undefined : timeOf(restored);
+  const isOutput = restored.ignored && history.some(({ author }) => author !== AUTHOR.call);
+  return hadOther && !isOutput ? undefined : timeOf(restored);
 }
 
 /** The plan as it is shown, with what overwriting each of its first conflicts would do. */
