@@ -14,9 +14,9 @@ const LEAST_REST_MS = 1000;
 const RESTS_FOR = 100;
 
 /** For what no watcher tells of, such as a denied file that appears while a process lasts. */
-export async function keepLooking(look: () => Promise<void>, isOver: () => boolean): Promise<void> {
+export async function keepLooking(look: () => Promise<void>, isOver: () => boolean, eagerness = 1): Promise<void> {
   for (let tookMs = 0; ; ) {
-    await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR), undefined, { ref: false });
+    await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR) / eagerness, undefined, { ref: false });
     if (isOver()) return;
 
     const start = performance.now();

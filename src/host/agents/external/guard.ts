@@ -12,6 +12,7 @@ import { recordAlert } from "../../run/alerts.ts";
 import { noticeEvent } from "../../run/handle.ts";
 import { findExposure, findMasks } from "../../sandbox/access.ts";
 import type { Boundary } from "../../sandbox/boundary/boundary.ts";
+import { keepLooking } from "../../sandbox/lost-mounts.ts";
 import { type ProtectedFiles, watchProtectedFiles } from "../../sandbox/protected-files/watch.ts";
 import type { Command } from "../../sandbox/sandbox.ts";
 import type { ExternalParts, RuntimeContext } from "./driver.ts";
@@ -20,8 +21,8 @@ import type { AgentProcess } from "./process.ts";
 
 const MAX_NAMED_PATHS = 10;
 const LEAST_REST_MS = 250;
-/** A look is followed by a rest of this many times its length, so that a large tree does not keep the host busy. */
-const RESTS_FOR = 20;
+/** Another agent reads unasked, so denied files are looked for more often than beside a job. */
+const EAGERNESS = 4;
 
 const OVERRUN: Failure = worded({
   layer: "sandbox",
@@ -39,23 +40,19 @@ async function endIfExposed(
 
   const masks = await findMasks(boundary);
   let isOver = false;
-  async function follow(): Promise<void> {
-    for (let tookMs = 0; !isOver; ) {
-      await delay(Math.max(LEAST_REST_MS, tookMs * RESTS_FOR), undefined, { ref: false });
-      const start = performance.now();
-      const cause = await findExposure(boundary, masks).catch((error) =>
-        say("agents.searchFailed", { cause: causeOf(error) }),
-      );
-      tookMs = performance.now() - start;
-      if (!cause || isOver) continue;
+  async function look(): Promise<void> {
+    const cause = await findExposure(boundary, masks).catch((error) =>
+      say("agents.searchFailed", { cause: causeOf(error) }),
+    );
+    if (!cause || isOver) return;
 
-      const hint = say("agents.restartMasked");
-      const message = say("agents.stopped", { cause });
-      broker.run.end({ outcome: "failed", failure: worded({ layer: "sandbox", code: "DENIED_FILE", message, hint }) });
-      return process()?.kill();
-    }
+    isOver = true;
+    const hint = say("agents.restartMasked");
+    const message = say("agents.stopped", { cause });
+    broker.run.end({ outcome: "failed", failure: worded({ layer: "sandbox", code: "DENIED_FILE", message, hint }) });
+    process()?.kill();
   }
-  void follow();
+  void keepLooking(look, () => isOver, EAGERNESS);
   return {
     [Symbol.dispose]() {
       isOver = true;
