@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { type App, startApp } from "../../src/testkit/app.ts";
 import { shareBrowser } from "../../src/testkit/browser.ts";
 import { writeFiles } from "../../src/testkit/folders.ts";
+import { gate } from "../../src/testkit/model-server/script.ts";
 import { button } from "./steps.ts";
 
 const openPage = shareBrowser();
@@ -194,7 +195,7 @@ test("an MCP server is renamed with its rules, and an agent is added, switched o
   expect(configOf(app).agents).toEqual({});
 });
 
-test("a provider's compat is set line by line, and a mistake is shown at the field", async () => {
+test("a provider's compat is set line by line, a mistake is shown at the field, and typing during a save stays", async () => {
   await using app = await startApp();
   await app.serve();
   await using page = await openPage(addressOf(app, "/settings/providers"));
@@ -208,14 +209,15 @@ test("a provider's compat is set line by line, and a mistake is shown at the fie
 
   await save("supportsFinishReasn: false");
   await page.locator("[name=compat][aria-invalid]").waitFor();
+  const saving = gate();
+  await page.route("**/api/routes/local", (route) => saving.pass().then(() => route.continue()));
   await save('"supportsFinishReason": false,\n\nthinkingFormat: qwen');
+  await saving.reached;
+  await page.getByLabel("Its compat settings").fill("");
+  saving.release();
   await expect
     .poll(() => configOf(app).routes.local.compat)
     .toEqual({ supportsFinishReason: false, thinkingFormat: "qwen" });
-  await page
-    .getByRole("status")
-    .getByText(/^(?!Unsaved).*saved/i)
-    .waitFor();
-  await save("");
+  await page.getByRole("button", { name: "Save changes" }).click();
   await expect.poll(() => configOf(app).routes.local.compat).toBeUndefined();
 });

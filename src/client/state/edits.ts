@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useRef, useState } from "react";
 import type { Failure } from "../../protocol/failure.ts";
 import { useKept } from "./kept.ts";
 import { type Loaded, useAction, useLoaded } from "./requests.ts";
@@ -38,6 +38,7 @@ export function useEdit<Value extends object>(key: string, stored: Value, storag
   const [isSaved, setSaved] = useState(false);
   const { busy, failure, run } = useAction();
   const { base, draft } = kept ?? { base: stored, draft: stored };
+  const latest = useRef(draft);
 
   return {
     base,
@@ -45,12 +46,17 @@ export function useEdit<Value extends object>(key: string, stored: Value, storag
     state: kept ? "unsaved" : isSaved ? "saved" : undefined,
     busy,
     failure: kept && failure,
-    change: (part) => keep({ base, draft: { ...draft, ...part } }),
+    change(part) {
+      latest.current = { ...draft, ...part };
+      keep({ base, draft: latest.current });
+    },
     save: () =>
       run(async () => {
+        latest.current = draft;
         await storage.save(draft, base);
         await storage.refresh();
-        keep(undefined);
+        // What was typed meanwhile is still to be saved.
+        keep(latest.current === draft ? undefined : { base: draft, draft: latest.current });
         setSaved(true);
       }),
     discard() {
