@@ -53,6 +53,7 @@ describe.each(["/tmp", "/var/tmp"])("with the home and the workspace under %s", 
       format: "esm",
       platform: "node",
       external: ["@anthropic-ai/*"],
+      alias: { "jsonc-parser": "jsonc-parser/lib/esm/main.js" },
     });
     const identity = isRoot && user !== "root" ? { uid: NOBODY, gid: NOBODY } : undefined;
     const programs = identity ? handOver(root) : { node: process.execPath, bwrap: findBwrap() };

@@ -59,9 +59,11 @@ export function expectationOf(issue: z.core.$ZodIssue): Text {
     case "invalid_key":
       return issue.issues[0] ? expectationOf(issue.issues[0]) : OTHER;
     case "invalid_format":
+      if (hasOwnMessage(issue)) return issue.message;
       if (issue.pattern && issue.format === "regex") return say("system.expectedPattern", { pattern: issue.pattern });
       return say("system.expectedFormat", { format: issue.format });
     case "invalid_union": {
+      if (hasOwnMessage(issue)) return issue.message;
       const parts = issue.errors.flatMap(([first]) => (first?.path.length === 0 ? expectationOf(first) : []));
       const isWhole = parts.length > 0 && parts.length === issue.errors.length;
       return isWhole ? say("system.alternatives", { parts: distinct(parts) }) : OTHER;
@@ -69,10 +71,16 @@ export function expectationOf(issue: z.core.$ZodIssue): Text {
     case "unrecognized_keys":
       return say("system.unknownKey", { key: issue.keys[0] ?? "" });
     case "custom":
-      return issue.params?.code === "tool" ? say("system.expectedTool", { names: issue.params.names }) : OTHER;
+      if (issue.params?.code === "tool") return say("system.expectedTool", { names: issue.params.names });
+      return hasOwnMessage(issue) ? issue.message : OTHER;
     default:
       return OTHER;
   }
+}
+
+/** A schema that only the terminal meets, such as a golden task's, words its mistakes itself. */
+function hasOwnMessage({ message }: z.core.$ZodIssue): boolean {
+  return !message.startsWith("Invalid ");
 }
 
 /** Which of the schemas' own messages an issue has. */
