@@ -147,7 +147,10 @@ test("the native window undoes, grows its field, says where a download is, and k
   await app.waitForEnd(await app.start("Go", { name: "Talk" }));
 
   const { command, until } = startDesktop(app, screen, "native");
-  await until(`document.querySelector("textarea") && (localStorage.setItem("belay.language", "zh-CN"), true)`);
+  // A page that is reloaded as soon as it shows must not hang.
+  const isFresh = `!window.isOld && document.querySelector("textarea")`;
+  for (let round = 0; round < 12; round++) await until(`${isFresh} && (location.reload(), window.isOld = true)`);
+  await until(`${isFresh} && (localStorage.setItem("belay.language", "zh-CN"), true)`);
   const [window] = await screen.windows(1);
   await screen.press(window, "ctrl+r");
   await until(shows("新对话"));

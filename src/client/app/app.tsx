@@ -83,6 +83,8 @@ export function App(): ReactNode {
 
 /** After the first page, so that a conversation opens at once, even if the server has just gone. */
 function fetchAhead(): void {
+  // If a reload cuts off an import of this many files, WebKit retries them without end, and the page hangs.
+  if (navigator.vendor.startsWith("Apple")) return;
   setTimeout(() => Promise.allSettled([loadConversationPage(), loadSettingsPage()]));
 }
 

@@ -17,6 +17,8 @@ import { createMenu, EDITS, type MenuCommand, translate } from "./menu.ts";
 import { recall, remember, SMALLEST, ZOOM } from "./remembered.ts";
 
 const LEAVE_LIMIT_MS = 3000;
+/** WebKit can hang when a reload cuts off the page's imports, as a key that is held down would. */
+const RELOAD_REST_MS = 2000;
 const BLANK = "about:blank";
 const ICON = join(import.meta.dirname, "../client/icon.png");
 
@@ -41,6 +43,7 @@ export class NativeWindows {
   #look: Look;
   #systemTheme: Theme | undefined;
   #leaving = 0;
+  #reloadedAt = Number.NEGATIVE_INFINITY;
 
   constructor({ url, folder }: WindowOptions) {
     this.#url = new URL(url);
@@ -146,13 +149,19 @@ export class NativeWindows {
       settings: () => navigate(shown, "/settings"),
       close: () => this.#close(shown),
       quit: () => this.closeAll(),
-      reload: () => shown.view.reload(),
+      reload: () => this.#reload(shown),
       zoomIn: () => zoom(shown.zoom * ZOOM.step),
       zoomOut: () => zoom(shown.zoom / ZOOM.step),
       actualSize: () => zoom(1),
     };
     if (EDITS.some((edit) => edit === command)) shown.view.evaluateScript(`document.execCommand("${command}")`);
     actions[command]?.();
+  }
+
+  #reload({ view }: Shown): void {
+    if (performance.now() < this.#reloadedAt + RELOAD_REST_MS) return;
+    this.#reloadedAt = performance.now();
+    view.reload();
   }
 
   #adopt(look: Look): void {
